@@ -12,3 +12,4 @@ endif()
 add_compile_options(-Wall -Wextra -Werror)
 include_directories(${PROJECT_SOURCE_DIR})
 
+add_subdirectory(compiler-plugins)
