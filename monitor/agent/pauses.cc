@@ -1,0 +1,131 @@
+#include "monitor/agent/pauses.h"
+
+#include <ctime>
+
+#include "monitor/agent/call.h"
+#include "monitor/agent/channel.h"
+#include "monitor/agent/program_memory.h"
+#include "monitor/agent/signals.h"
+#include "monitor/x86_64/agent/instructions.h"
+
+namespace mvee::agent::pauses {
+namespace {
+
+// All times are the variant's CPU time without a call, so a busy machine does not shorten them.
+constexpr int64_t kMillisecond = 1'000'000;
+constexpr int64_t kSignalGrace = 10 * kMillisecond;
+constexpr int64_t kTimeToNoticeSignal = kMillisecond / 3;
+constexpr int64_t kComputingGrace = 50 * kMillisecond;
+constexpr int64_t kSynchronisingGrace = 2000 * kMillisecond;
+
+constexpr int kStepsToSeeSpin = 48;
+constexpr int kStepsToSeeSynchronising = 400;
+
+// The stretch between two calls in which the variant is.
+struct Gap {
+    uint64_t position = UINT64_MAX;
+    int64_t start;
+    int64_t signal_grace;
+} gap;
+
+// The stack pointer at which the handler of the last forced signal will return.
+uint64_t forced_handler_return;
+
+// What must repeat for a loop to be a spin. Unoptimised code keeps its counters near the stack pointer.
+struct State {
+    Registers registers;
+    std::array<uint64_t, 32> stack;
+
+    bool operator==(const State&) const = default;
+};
+
+struct Probe {
+    int steps_left;
+    bool accepts_computing;
+    bool saw_synchronising;
+    PauseRequest request;
+    State first;
+} probe;
+
+int64_t cpu_time() {
+    timespec time{};
+    raw_syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000 * kMillisecond + time.tv_nsec;
+}
+
+State state_of(const Registers& registers) {
+    State state{registers, {}};
+    state.registers.flags = 0;
+    guarded_copy(state.stack.data(), reinterpret_cast<void*>(registers.stack_pointer - sizeof state.stack / 2),
+                 sizeof state.stack);
+    return state;
+}
+
+void pause(PauseRequest request) {
+    if (!channel.stand_still(request)) return;
+    Call::await_reply();
+    gap.position = UINT64_MAX;
+    if (!signals::are_due()) return;
+    signals::deliver_due();
+    forced_handler_return = threads::current->registers.stack_pointer + sizeof(uint64_t);
+}
+
+void step(Registers& registers) {
+    const InstructionKind kind = classify_instruction(registers.instruction_pointer);
+    if (kind == InstructionKind::Atomic) probe.saw_synchronising = true;
+    if (kind == InstructionKind::RevealsStepping) probe.steps_left = 0;
+    registers.set_stepping(probe_is_under_way());
+}
+
+}  // namespace
+
+void consider(Registers& registers) {
+    const PauseRequest request = channel.pause_request();
+    if (request.reason() == PauseReason::None) return;
+    const int64_t now = cpu_time();
+    if (gap.position != channel.position()) gap = {channel.position(), now, kSignalGrace};
+    const int64_t elapsed = now - gap.start;
+
+    if (elapsed >= (request.reason() == PauseReason::Signal ? gap.signal_grace : kSynchronisingGrace)) {
+        pause(request);
+        return;
+    }
+    // Where a spin is stopped makes no difference.
+    const bool accepts_computing = elapsed >= kComputingGrace;
+    probe = {.steps_left = accepts_computing ? kStepsToSeeSynchronising : kStepsToSeeSpin,
+             .accepts_computing = accepts_computing,
+             .saw_synchronising = false,
+             .request = request,
+             .first = state_of(registers)};
+    step(registers);
+}
+
+bool probe_is_under_way() { return probe.steps_left > 0; }
+
+void continue_probe(Registers& registers) {
+    const bool spins =
+        registers.instruction_pointer == probe.first.registers.instruction_pointer && state_of(registers) == probe.first;
+    const bool only_computes = --probe.steps_left == 0 && probe.accepts_computing && !probe.saw_synchronising;
+    if (spins || only_computes) {
+        probe.steps_left = 0;
+        registers.set_stepping(false);
+        pause(probe.request);
+    } else {
+        step(registers);
+    }
+}
+
+void abandon_probe(Registers& registers) {
+    if (!probe_is_under_way()) return;
+    probe.steps_left = 0;
+    registers.set_stepping(false);
+}
+
+// The thread is back in a computation that has already outlasted the grace. It only needs time to act on the signal.
+void note_return_from_handler(uint64_t stack_pointer) {
+    if (stack_pointer != forced_handler_return) return;
+    forced_handler_return = 0;
+    gap = {channel.position(), cpu_time(), kTimeToNoticeSignal};
+}
+
+}  // namespace mvee::agent::pauses
