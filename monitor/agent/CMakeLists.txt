@@ -1,5 +1,5 @@
 # The agent shares its registers with the program, so it uses no vector register, no TLS and no C library.
-file(GLOB sources CONFIGURE_DEPENDS *.cc ../x86_64/agent/*.cc ../x86_64/agent/*.S ../syscalls/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc ../x86_64/agent/*.cc ../x86_64/agent/*.S ../syscalls/table.cc ../syscalls/shapes.cc)
 add_executable(mvee-agent ${sources})
 target_compile_options(mvee-agent PRIVATE
     -fPIE -mno-sse -mno-mmx -fvisibility=hidden -fno-stack-protector -fno-sanitize=all -U_FORTIFY_SOURCE

@@ -26,7 +26,8 @@ struct Gap {
     uint64_t position = UINT64_MAX;
     int64_t start;
     int64_t signal_grace;
-} gap;
+};
+constinit Gap gap{};
 
 // The stack pointer at which the handler of the last forced signal will return.
 uint64_t forced_handler_return;
@@ -45,7 +46,8 @@ struct Probe {
     bool saw_synchronising;
     PauseRequest request;
     State first;
-} probe;
+};
+constinit Probe probe{};
 
 int64_t cpu_time() {
     timespec time{};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <ctime>
 
 #include "monitor/agent/program_memory.h"
 #include "monitor/agent/signals.h"

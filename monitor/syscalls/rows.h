@@ -28,6 +28,8 @@
 #include <sys/utsname.h>
 #include <utime.h>
 
+#include <ctime>
+
 #include "monitor/protocol/agent_messages.h"
 #include "monitor/syscalls/notation.h"
 
