@@ -46,6 +46,10 @@ bool is_for_executor(const siginfo_t& info) {
     return info.si_signo == kOwnSignal && (info.si_code > 0 || (info.si_code < 0 && info.si_ptr == &actions));
 }
 
+void put_back(const siginfo_t& info) {
+    if (info.si_signo != kOwnSignal) raw_syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info.si_signo, &info);
+}
+
 void catcher(int signal, siginfo_t* info, void* context) {
     if (is_fault(signal, *info)) die_of(signal);
     if (signal == kOwnSignal) supervisor::heed();
@@ -123,6 +127,13 @@ void ThreadSignals::attach(SignalSet mask) {
     set_mask(mask);
 }
 
+void ThreadSignals::detach() {
+    block_all_signals();
+    own_signals = nullptr;
+    // Another thread takes what was meant for the process.
+    if (has_caught_.exchange(false) && caught_.si_code != SI_TKILL) kill(getpid(), caught_.si_signo);
+}
+
 void ThreadSignals::set_mask(SignalSet mask) {
     mask_ = mask & ~kUnblockable;
     if (!has_caught_) set_real_mask(mask_);
@@ -136,7 +147,7 @@ void ThreadSignals::catch_signal(int signal, const siginfo_t& info, ucontext_t& 
         die_of(signal);
     } else if (has_caught_) {
         // A call that sets its own mask has let a second one in.
-        if (signal != kOwnSignal) raw_syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, &info);
+        put_back(info);
         std::memcpy(&context.uc_sigmask, &kAllButOwn, sizeof kAllButOwn);
     } else if (signal != kOwnSignal || disposition == Disposition::Handle) {
         caught_ = info;
@@ -198,12 +209,13 @@ void ThreadSignals::enter_handler(Variants& variants, const SignalDelivery& deli
 void ThreadSignals::deliver_caught(Variants& variants, std::optional<SignalSet> mask_of_call) {
     for (size_t count = 1; has_caught_ && count < kMaxSignalsPerReply; ++count) {
         const siginfo_t info = caught_;
-        if (actions[info.si_signo].disposition == Disposition::Handle) {
+        const bool is_blocked = (mask_of_call.value_or(mask_) & signal_bit(info.si_signo)) != 0;
+        if (actions[info.si_signo].disposition == Disposition::Handle && (!is_blocked || info.si_signo == kOwnSignal)) {
             const SignalDelivery delivery{info.si_signo, false, {}, mask_, std::bit_cast<decltype(delivery.info)>(info)};
             enter_handler(variants, delivery, std::exchange(mask_of_call, std::nullopt).value_or(mask_));
         } else {
-            // Another thread has taken the handler away meanwhile.
-            raw_syscall(SYS_tkill, gettid(), info.si_signo);
+            // The program has changed its mind since the signal was caught.
+            put_back(info);
         }
         has_caught_ = false;
         set_real_mask(mask_);

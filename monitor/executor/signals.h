@@ -33,6 +33,7 @@ class ThreadSignals {
 public:
     // Makes these the signals of the calling thread.
     void attach(SignalSet mask);
+    void detach();
 
     SignalSet mask() const { return mask_; }
     void set_mask(SignalSet mask);

@@ -1,7 +1,10 @@
 #include "monitor/executor/variants.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <cstring>
 
 #include "monitor/executor/process.h"
@@ -176,14 +179,30 @@ void Variants::publish() {
     channel_.wake_variants();
 }
 
-void Variants::borrow() {
-    is_borrowed_ = true;
+void Variants::prepare_to_lend() {
+    channel_.log().borrowers = ++depth_;
     channel_.log().requests_taken = comparator_.taken();
     channel_.log().reply_is_due = true;
 }
 
-void Variants::take_back() {
+void Variants::give_back() {
+    if (!is_borrowed_) return;
+    channel_.log().borrowers = depth_ - 1;
+    raw_syscall(SYS_futex, &channel_.log().borrowers, FUTEX_WAKE, INT_MAX);
+}
+
+bool Variants::take_back(pid_t borrower) {
     Log& shared = channel_.log();
+    const auto is_alive = [&] {
+        siginfo_t info{};
+        return waitid(P_PID, borrower, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0;
+    };
+    const timespec interval = to_timespec(kLongestSleepAmongThreads);
+    for (uint32_t seen = 0; borrower > 0 && (seen = shared.borrowers) >= depth_;) {
+        if (raw_syscall(SYS_futex, &shared.borrowers, FUTEX_WAIT, seen, &interval) != 0 && !is_alive()) break;
+    }
+    shared.borrowers = --depth_;
+    if (shared.written == logged_) return false;
     room_end_ = logged_ = shared.written;
     pause_ = shared.pause;
     request_pause(PauseReason::None);
@@ -194,6 +213,7 @@ void Variants::take_back() {
         is_waiting = !request || !request->has(kNoReply);
     }
     await_agreement();
+    return true;
 }
 
 std::span<const pid_t> Variants::process_ids() {

@@ -24,10 +24,14 @@ public:
     void publish();
 
     // A child of vfork is served through its parent's channel, in strict lockstep so that it can die at any time.
-    void borrow();
-    void take_back();
+    void prepare_to_lend();
+    void borrow() { is_borrowed_ = true; }
+    void give_back();
+    // Returns whether the borrower has run at all.
+    bool take_back(pid_t borrower);
 
     std::span<const pid_t> process_ids();
+    bool knows_process_ids() const { return !process_ids_.empty(); }
 
     [[noreturn]] void raise(Alarm alarm);
 
@@ -48,6 +52,7 @@ private:
     uint64_t logged_ = 0, room_end_ = kLogCapacity;
     PauseRequest pause_;
     bool is_borrowed_ = false;
+    uint32_t depth_ = 0;  // How many loans of the variants lead to this process, or to its borrower.
     std::vector<pid_t> process_ids_;
 };
 

@@ -54,6 +54,7 @@ struct Log {
     // A child of vfork runs in its parent's variants, and hands the channel back through these.
     alignas(kCacheLine) std::atomic<uint64_t> requests_taken;
     std::atomic<bool> reply_is_due;
+    std::atomic<uint32_t> borrowers;
 
     alignas(kCacheLine) std::array<std::byte, kLogCapacity> bytes;
 };
