@@ -59,7 +59,8 @@ long judge(const Call& call, Descriptor file) {
     switch (judgement) {
         case Judgement::Absent: return -ENOENT;
         case Judgement::Forbidden: return refuse(call.row.number, 0, EACCES, "the memory of a process");
-        case Judgement::Maps: return substitute(std::move(file), text, FileKind::Maps);
+        case Judgement::Maps:
+        case Judgement::DetailedMaps: return substitute(std::move(file), text, FileKind::Maps);
         case Judgement::CommandLine: return substitute(std::move(file), make_memory_file(program.arguments), FileKind::Plain);
         case Judgement::Environment:
             return substitute(std::move(file), make_memory_file(program.environment), FileKind::Plain);

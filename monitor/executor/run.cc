@@ -71,7 +71,7 @@ void start_supervisor(const Job& job) {
         if (!report) throw Failure(fmt::format("cannot open the report {}: {}", job.report_path, std::strerror(errno)));
         descriptors.push_back(report.get());
     }
-    supervisor::launch({getpid(), static_cast<uint32_t>(job.settings.variant_count), job.patches_calls, job.shows_contents},
+    supervisor::launch({getpid(), getsid(0), static_cast<uint32_t>(job.settings.variant_count), job.patches_calls, job.shows_contents},
                        descriptors);
 }
 

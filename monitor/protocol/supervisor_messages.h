@@ -16,7 +16,7 @@ enum class Order : uint64_t { Configure, Start, Fork, Lend, Kick, Identify, Judg
 // The first message. It comes with the report file, if there is one.
 struct ConfigureOrder {
     static constexpr Order kOrder = Order::Configure;
-    pid_t executor;
+    pid_t executor, session;
     uint32_t variant_count;
     bool patches_calls;
     bool shows_contents;
@@ -86,6 +86,7 @@ enum class Judgement : uint8_t {
     Forbidden,
     // The following are the sender's own, and must describe the program instead.
     Maps,  // Comes with a file that has the text, with neutral addresses.
+    DetailedMaps,
     Descriptors,
     CommandLine,
     Environment,

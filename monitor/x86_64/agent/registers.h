@@ -28,6 +28,10 @@ struct Registers {
     void repeat_call() { instruction_pointer -= kSyscallLength; }
     void set_stepping(bool on) { flags = on ? flags | kStepFlag : flags & ~kStepFlag; }
 
+    std::array<uint64_t, 17> in_dwarf_order() const {
+        return {rax, rdx, rcx, rbx, rsi, rdi, rbp, stack_pointer, r8, r9, r10, r11, r12, r13, r14, r15, instruction_pointer};
+    }
+
     // By the number that instructions encode.
     uint64_t& numbered(unsigned number) {
         const std::array<uint64_t*, 16> all{&rax, &rcx, &rdx, &rbx, &stack_pointer, &rbp, &rsi, &rdi,

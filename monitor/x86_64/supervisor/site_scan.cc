@@ -1,0 +1,154 @@
+#include "monitor/x86_64/supervisor/site_scan.h"
+
+#include <emmintrin.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "monitor/x86_64/supervisor/code_file.h"
+#include "monitor/x86_64/supervisor/decoder.h"
+
+namespace mvee::supervisor {
+namespace {
+
+constexpr size_t kContext = 64;
+constexpr size_t kFarthestBoundary = 512;
+constexpr size_t kSeedSearchRange = 1024;
+// The multiplier with which glibc stirs the names of temporary files.
+constexpr uint64_t kTemporaryNameMultiplier = 0x27bb'2ee6'87b0'b0fd;
+
+// Offsets at which a site's opcode, or the multiplier, may begin.
+std::vector<size_t> find_candidates(Bytes file, CodeFile::Range range) {
+    std::vector<size_t> candidates;
+    const auto equals = [](__m128i bytes, uint8_t value) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(static_cast<char>(value))); };
+    for (size_t offset = range.start; offset < range.end && offset + sizeof(__m128i) + 2 <= file.size(); offset += sizeof(__m128i)) {
+        const __m128i first = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&file[offset]));
+        const __m128i second = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&file[offset + 1]));
+        const __m128i opcodes = equals(second, 0x31) | equals(second, 0xa2) | equals(second, 0xc7) | equals(second, 0x01);
+        const __m128i matches = (equals(first, 0x0f) & opcodes) | (equals(first, 0xfd) & equals(second, 0xb0));
+        for (unsigned bits = _mm_movemask_epi8(matches); bits != 0; bits &= bits - 1) {
+            if (offset + std::countr_zero(bits) < range.end) candidates.push_back(offset + std::countr_zero(bits));
+        }
+    }
+    return candidates;
+}
+
+bool is_everyday(const Instruction& instruction) {
+    constexpr std::array kEveryday{
+        X86_INS_MOV,  X86_INS_MOVABS, X86_INS_MOVZX, X86_INS_MOVSX, X86_INS_MOVSXD, X86_INS_MOVUPS, X86_INS_MOVAPS,
+        X86_INS_LEA,  X86_INS_XOR,    X86_INS_XORPS, X86_INS_OR,    X86_INS_AND,    X86_INS_ADD,    X86_INS_SUB,
+        X86_INS_CMP,  X86_INS_TEST,   X86_INS_SHL,   X86_INS_SHR,   X86_INS_PUSH,   X86_INS_POP,    X86_INS_CALL,
+        X86_INS_RET,  X86_INS_JMP,    X86_INS_JE,    X86_INS_JNE,   X86_INS_JB,     X86_INS_JBE,    X86_INS_JA,
+        X86_INS_JAE,  X86_INS_NOP,    X86_INS_INT3,  X86_INS_XCHG,  X86_INS_LFENCE, X86_INS_MFENCE, X86_INS_ENDBR64,
+        X86_INS_SETB, X86_INS_CPUID,  X86_INS_RDTSC, X86_INS_RDTSCP};
+    return std::ranges::find(kEveryday, instruction.id) != kEveryday.end();
+}
+
+// A trap in the wrong place would corrupt an instruction or a table, so doubt counts against a site.
+bool is_instruction(CodeFile& file, size_t offset) {
+    const Bytes bytes = file.bytes();
+    const auto boundary = file.boundary_before(offset);
+    if (boundary && offset - *boundary <= kFarthestBoundary) return leads_to(bytes, *boundary, offset).value_or(false);
+    const std::vector<Instruction> before = decode_backwards(bytes, offset, kContext);
+    if (before.empty()) return false;
+    if (boundary) return leads_to(bytes, *boundary, offset).value_or(before.size() >= 4);
+    return before.size() >= 6 && std::ranges::count_if(before, is_everyday) * 10 >= ssize(before) * 9;
+}
+
+uint8_t register_number(Bytes instruction, uint8_t field, uint8_t extension_bit) {
+    const auto is_rex = [](std::byte byte) { return (static_cast<uint8_t>(byte) & 0xf0) == 0x40; };
+    const auto rex = std::ranges::find_if(instruction.first(2), is_rex);
+    return field | (rex != instruction.first(2).end() && (static_cast<uint8_t>(*rex) & extension_bit) != 0 ? 8 : 0);
+}
+
+// rdrand, rdseed and rdpid share an opcode, and may have prefixes.
+std::optional<Site> match_register_site(CodeFile& file, size_t opcode) {
+    const Bytes bytes = file.bytes();
+    const auto form = static_cast<uint8_t>(bytes[opcode + 2]);
+    if (form < 0xf0) return std::nullopt;
+    for (size_t start = opcode - std::min<size_t>(opcode, 2); start <= opcode; ++start) {
+        const Bytes prefixes = bytes.subspan(start, opcode - start);
+        Site site{start, SiteKind::Random, static_cast<uint8_t>(prefixes.size() + 3), static_cast<uint8_t>(form & 7), 4};
+        const auto accept = [&](std::byte byte) {
+            const auto prefix = static_cast<uint8_t>(byte);
+            const bool is_rex = (prefix & 0xf0) == 0x40;
+            if (prefix == 0x66) site.target_size = 2;
+            if (prefix == 0xf3) site.kind = SiteKind::ReadCore;
+            if (is_rex && (prefix & 8) != 0) site.target_size = 8;
+            if (is_rex && (prefix & 1) != 0) site.target_register += 8;
+            return is_rex || prefix == 0x66 || prefix == 0xf3;
+        };
+        if (std::ranges::all_of(prefixes, accept) && is_instruction(file, start)) return site;
+    }
+    return std::nullopt;
+}
+
+// glibc seeds the names with `lea variable(%rsp), %r; shr $4, %r`.
+void find_address_seed(CodeFile& file, size_t multiplier, std::vector<Site>& sites) {
+    const Bytes bytes = file.bytes();
+    for (size_t offset = multiplier - std::min(multiplier, kSeedSearchRange); offset < multiplier + kSeedSearchRange; ++offset) {
+        if (offset + 4 > bytes.size() || bytes[offset + 1] != std::byte{0xc1} || bytes[offset + 3] != std::byte{4}) continue;
+        const auto shift = decode(bytes, offset);
+        if (!shift || shift->id != X86_INS_SHR || shift->detail.operands[0].type != X86_OP_REG) continue;
+        for (const Instruction& earlier : decode_backwards(bytes, offset, 2 * kContext)) {
+            const cs_x86_op& target = earlier.detail.operands[0];
+            if (earlier.detail.op_count == 0 || target.type != X86_OP_REG || target.reg != shift->detail.operands[0].reg) continue;
+            const x86_reg base = earlier.detail.operands[1].mem.base;
+            if (earlier.id == X86_INS_LEA && (base == X86_REG_RSP || base == X86_REG_RBP)) {
+                const uint8_t number = register_number(bytes.subspan(offset, 4), shift->detail.modrm & 7, 1);
+                sites.push_back({offset, SiteKind::AddressSeed, static_cast<uint8_t>(shift->size), number, 8});
+            }
+            break;
+        }
+    }
+}
+
+void examine_candidate(CodeFile& file, size_t offset, std::vector<Site>& sites) {
+    const Bytes bytes = file.bytes();
+    const auto add = [&](SiteKind kind, uint8_t length) {
+        if (is_instruction(file, offset)) sites.push_back({offset, kind, length, 0, 0});
+    };
+    switch (static_cast<uint8_t>(bytes[offset + 1])) {
+        case 0x31: add(SiteKind::ReadCounter, 2); break;
+        case 0xa2: add(SiteKind::Identify, 2); break;
+        case 0x01:
+            if (bytes[offset + 2] == std::byte{0xf9}) add(SiteKind::ReadCounterAndCore, 3);
+            break;
+        case 0xc7:
+            if (const auto site = match_register_site(file, offset)) sites.push_back(*site);
+            break;
+        default:
+            if (offset + 8 <= bytes.size() && std::memcmp(&bytes[offset], &kTemporaryNameMultiplier, 8) == 0) {
+                find_address_seed(file, offset, sites);
+            }
+    }
+}
+
+// OpenSSL mixes addresses into its generator, so its callers get the kernel's numbers instead.
+void find_generators(const CodeFile& file, std::vector<Site>& sites) {
+    if (!file.find_exported_function("RAND_bytes")) return;
+    for (const auto& [name, kind] : {std::pair{"RAND_bytes", SiteKind::RandomFunction},
+                                     {"RAND_priv_bytes", SiteKind::RandomFunction},
+                                     {"RAND_bytes_ex", SiteKind::RandomFunctionWithContext},
+                                     {"RAND_priv_bytes_ex", SiteKind::RandomFunctionWithContext}}) {
+        if (const auto offset = file.find_exported_function(name)) sites.push_back({*offset, kind, 1, 0, 0});
+    }
+}
+
+}  // namespace
+
+std::vector<Site> find_sites(Bytes bytes) {
+    CodeFile file(bytes);
+    std::vector<Site> sites;
+    for (const CodeFile::Range range : file.code()) {
+        for (const size_t offset : find_candidates(bytes, range)) examine_candidate(file, offset, sites);
+    }
+    if (!file.code().empty()) find_generators(file, sites);
+    std::ranges::sort(sites, {}, &Site::file_offset);
+    const auto duplicates = std::ranges::unique(sites, {}, &Site::file_offset);
+    sites.erase(duplicates.begin(), duplicates.end());
+    return sites;
+}
+
+}  // namespace mvee::supervisor
