@@ -2,7 +2,7 @@ add_subdirectory(agent)
 
 # Both programs are static, because they start once for every `mvee run`.
 add_compile_definitions(FMT_HEADER_ONLY MVEE_VERSION="${PROJECT_VERSION}")
-add_compile_options(-fPIE -mcx16 -ffunction-sections -fdata-sections -fstack-protector-strong)
+add_compile_options(-gline-tables-only -fPIE -mcx16 -ffunction-sections -fdata-sections -fstack-protector-strong)
 set(static_program -static-pie -fuse-ld=lld -Wl,--gc-sections)
 
 function(add_part name)

@@ -1,6 +1,7 @@
 // What the executor knows about its process of the program. Only the holder of the baton touches it.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "monitor/executor/baton.h"

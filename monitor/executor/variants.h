@@ -6,6 +6,7 @@
 #include "monitor/executor/comparator.h"
 #include "monitor/protocol/event.h"
 #include "monitor/syscalls/request_view.h"
+#include "monitor/x86_64/processor.h"
 
 namespace mvee::executor {
 

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <memory>
+#include <vector>
 
 #include "monitor/report/text.h"
 #include "monitor/syscalls/request_view.h"

@@ -1,7 +1,7 @@
 // The parent of all variants. It serves the executors' orders, and ends the whole program on an alarm.
 #pragma once
 
-#include <functional>
+#include <optional>
 
 #include "monitor/report/reporter.h"
 #include "monitor/supervisor/forks.h"
