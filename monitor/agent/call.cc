@@ -52,7 +52,8 @@ bool needs_cleaning(Shape shape) { return shape != Shape::Bytes && shape != Shap
 }  // namespace
 
 uint32_t Call::word_behind(size_t index) const {
-    if (is_own_buffer_[index]) return arguments_[index] == 0 ? 0 : *reinterpret_cast<const uint32_t*>(arguments_[index]);
+    if (is_own_buffer_[index])
+        return arguments_[index] == 0 ? 0 : *reinterpret_cast<const uint32_t*>(arguments_[index]);
     return load<uint32_t>(arguments_[index]).value_or(0);
 }
 

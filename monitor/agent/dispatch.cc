@@ -34,7 +34,8 @@ long perform_by_table(uint64_t number, const Arguments& arguments) {
 long control_semaphores(Arguments arguments) {
     if (const int command = static_cast<int>(arguments[2]); command == GETALL || command == SETALL) {
         semid_ds set{};
-        if (const long result = Call(SYS_semctl, arguments[0], 0, IPC_STAT, &set).ask_quietly(); result < 0) return result;
+        if (const long result = Call(SYS_semctl, arguments[0], 0, IPC_STAT, &set).ask_quietly(); result < 0)
+            return result;
         arguments[1] = set.sem_nsems;
     }
     return perform_by_table(SYS_semctl, arguments);

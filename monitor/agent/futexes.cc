@@ -83,7 +83,8 @@ long change_and_wake(const Arguments& arguments) {
     const int32_t other = static_cast<int32_t>(static_cast<uint32_t>(code) << 20) >> 20;
     const std::array changes{operand, static_cast<int32_t>(int64_t{*old} + operand), *old | operand, *old & ~operand,
                              *old ^ operand};
-    const std::array conditions{*old == other, *old != other, (*old < other), *old <= other, (*old > other), *old >= other};
+    const std::array conditions{*old == other, *old != other,  (*old < other),
+                                *old <= other, (*old > other), *old >= other};
     const size_t change = (code >> 28) & 7;
     const size_t condition = (code >> 24) & 15;
     if (change >= changes.size() || condition >= conditions.size()) return reject(SYS_futex, ENOSYS);
@@ -161,7 +162,8 @@ long get_robust_list(const Arguments& arguments) {
     const int id = static_cast<int>(arguments[0]);
     const auto entry = std::ranges::find(threads::all(), id == 0 ? own_id() : id, &ThreadEntry::id);
     if (entry == threads::all().end()) return -ESRCH;
-    return store(arguments[2], sizeof(robust_list_head)) && store(arguments[1], entry->thread->robust_list) ? 0 : -EFAULT;
+    return store(arguments[2], sizeof(robust_list_head)) && store(arguments[1], entry->thread->robust_list) ? 0
+                                                                                                            : -EFAULT;
 }
 
 void abandon_locks(const ThreadEntry& owner) {

@@ -38,9 +38,9 @@ void trap_sites(const Region& region) {
 
 long map_loan(const Region& region, int flags) {
     const bool has_sites = (region.protection & PROT_EXEC) != 0 && loan.site_count > 0;
-    const long result = raw_syscall(SYS_mmap, region.start, region.size(),
-                                    has_sites ? PROT_READ | PROT_WRITE : region.protection,
-                                    flags | MAP_FIXED | MAP_PRIVATE, loan_fd, region.file_offset);
+    const long result =
+        raw_syscall(SYS_mmap, region.start, region.size(), has_sites ? PROT_READ | PROT_WRITE : region.protection,
+                    flags | MAP_FIXED | MAP_PRIVATE, loan_fd, region.file_offset);
     if (is_error(result)) return result;
     forget(region.start, region.end);
     if (has_sites) {
@@ -147,7 +147,8 @@ bool exceeds_limits(const Region& added) {
     uint64_t data = total;
     for (const Region& region : regions::all()) {
         const uint64_t replaced_end = std::min(region.end, added.end);
-        const uint64_t kept = region.size() - (replaced_end - std::min(replaced_end, std::max(region.start, added.start)));
+        const uint64_t kept =
+            region.size() - (replaced_end - std::min(replaced_end, std::max(region.start, added.start)));
         total += kept;
         if (is_data(region)) data += kept;
     }

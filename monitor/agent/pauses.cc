@@ -105,8 +105,8 @@ void consider(Registers& registers) {
 bool probe_is_under_way() { return probe.steps_left > 0; }
 
 void continue_probe(Registers& registers) {
-    const bool spins =
-        registers.instruction_pointer == probe.first.registers.instruction_pointer && state_of(registers) == probe.first;
+    const bool spins = registers.instruction_pointer == probe.first.registers.instruction_pointer &&
+                       state_of(registers) == probe.first;
     const bool only_computes = --probe.steps_left == 0 && probe.accepts_computing && !probe.saw_synchronising;
     if (spins || only_computes) {
         probe.steps_left = 0;

@@ -19,7 +19,8 @@ Region* first_ending_after(uint64_t address) {
 
 std::span<Region> touching(uint64_t start, uint64_t end) {
     Region* first = first_ending_after(start);
-    return {first, std::partition_point(first, table + count, [&](const Region& region) { return region.start < end; })};
+    return {first,
+            std::partition_point(first, table + count, [&](const Region& region) { return region.start < end; })};
 }
 
 void insert_at(Region* place, const Region& region) {

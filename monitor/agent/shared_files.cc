@@ -83,7 +83,8 @@ void release_unused() {
     may_have_unused = false;
     for (size_t index = mirror_count; index-- > 0;) {
         const uint32_t mirror = mirrors[index];
-        if (std::ranges::any_of(regions::all(), [&](const Region& region) { return region.mirror == mirror; })) continue;
+        if (std::ranges::any_of(regions::all(), [&](const Region& region) { return region.mirror == mirror; }))
+            continue;
         Call(kSharedRelease, mirror).ask_quietly();
         mirrors[index] = mirrors[--mirror_count];
     }

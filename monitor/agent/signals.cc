@@ -50,8 +50,9 @@ long change_signal_stack(const stack_t& stack) {
     if (is_on_signal_stack(threads::current->registers.stack_pointer)) return -EPERM;
     if (mode != 0 && mode != SS_DISABLE && mode != SS_ONSTACK) return -EINVAL;
     if (mode != SS_DISABLE && stack.ss_size < kMinStackSize) return -ENOMEM;
-    threads::current->signal_stack = mode == SS_DISABLE ? stack_t{nullptr, SS_DISABLE, 0}
-                                                        : stack_t{stack.ss_sp, stack.ss_flags & kAutoDisarm, stack.ss_size};
+    threads::current->signal_stack = mode == SS_DISABLE
+                                         ? stack_t{nullptr, SS_DISABLE, 0}
+                                         : stack_t{stack.ss_sp, stack.ss_flags & kAutoDisarm, stack.ss_size};
     return 0;
 }
 
@@ -68,7 +69,8 @@ void deliver(const DueSignal& due) {
         localise(info);
     }
     const stack_t stack = visible_signal_stack();
-    const bool switches_stacks = (due.action.flags & SA_ONSTACK) != 0 && (stack.ss_flags & (SS_ONSTACK | SS_DISABLE)) == 0;
+    const bool switches_stacks =
+        (due.action.flags & SA_ONSTACK) != 0 && (stack.ss_flags & (SS_ONSTACK | SS_DISABLE)) == 0;
     const uint64_t other_top = switches_stacks ? to_word(stack.ss_sp) + stack.ss_size : 0;
     if (!enter_handler(thread, due.action, {info, due.delivery.mask_to_restore, stack}, other_top)) die_of_bad_frame();
     if ((stack.ss_flags & kAutoDisarm) != 0) thread.signal_stack = {nullptr, SS_DISABLE, 0};
@@ -129,7 +131,8 @@ long set_action(const Arguments& arguments) {
         // Without a handler, programs leave the mask and most flags uninitialised.
         const Disposition disposition = disposition_of(*action);
         const bool handles = disposition == Disposition::Handle;
-        const uint64_t flags = handles ? action->flags : action->flags & (signal == SIGCHLD ? SA_NOCLDSTOP | SA_NOCLDWAIT : 0);
+        const uint64_t flags =
+            handles ? action->flags : action->flags & (signal == SIGCHLD ? SA_NOCLDSTOP | SA_NOCLDWAIT : 0);
         // The reply brings signals only if the call was put off, so they still find the old action.
         if (const long result = Call(SYS_rt_sigaction, signal, disposition, flags, handles ? action->mask : 0).ask();
             result < 0) {

@@ -143,8 +143,8 @@ long receive_message(uint64_t fd, uint64_t header_address, uint64_t flags) {
 }
 
 long send_messages(const Arguments& arguments) {
-    return for_each_message(arguments,
-                            [&](uint64_t header, uint32_t) { return send_message(arguments[0], header, arguments[3]); });
+    return for_each_message(
+        arguments, [&](uint64_t header, uint32_t) { return send_message(arguments[0], header, arguments[3]); });
 }
 
 // As on Linux, the time-out is looked at only when a message has come.

@@ -23,6 +23,8 @@ inline Duration read_clock(clockid_t clock = CLOCK_MONOTONIC) {
 }
 
 // What clock_getcpuclockid() returns, without its system call.
-constexpr clockid_t cpu_clock_of(pid_t process) { return static_cast<clockid_t>(~static_cast<unsigned>(process) << 3 | 2); }
+constexpr clockid_t cpu_clock_of(pid_t process) {
+    return static_cast<clockid_t>(~static_cast<unsigned>(process) << 3 | 2);
+}
 
 }  // namespace mvee

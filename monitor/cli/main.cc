@@ -33,7 +33,8 @@ int run_command_line(int count, char** arguments) {
         if (count > 1 && std::strcmp(arguments[1], delegate.name) == 0) hand_over(delegate, arguments + 1);
     }
     // What follows "--" is the program's, whatever it looks like.
-    char** const separator = std::find_if(arguments, arguments + count, [](const char* word) { return std::strcmp(word, "--") == 0; });
+    char** const separator =
+        std::find_if(arguments, arguments + count, [](const char* word) { return std::strcmp(word, "--") == 0; });
     const std::vector<std::string> program(std::min(separator + 1, arguments + count), arguments + count);
 
     CLI::App app("Runs differently laid out copies of a program in lockstep, and stops them when they differ.", "mvee");

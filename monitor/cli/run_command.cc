@@ -28,7 +28,8 @@ void complete(executor::Job& job, bool has_count, const std::vector<std::string>
 
 void add_run_command(CLI::App& app, const std::vector<std::string>& program) {
     const auto job = std::make_shared<executor::Job>();
-    CLI::App& run = *app.add_subcommand("run", "Run a program under the monitor: mvee run [options] -- PROGRAM [ARG...]");
+    CLI::App& run =
+        *app.add_subcommand("run", "Run a program under the monitor: mvee run [options] -- PROGRAM [ARG...]");
     const CLI::Option* count = run.add_option("-n", job->settings.variant_count, "Number of variants")
                                    ->check(CLI::Range(kMinVariants, kMaxVariants))
                                    ->capture_default_str();

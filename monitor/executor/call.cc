@@ -60,7 +60,8 @@ void Call::place_buffer(const RequestView& request, size_t index, bool copies_in
 
     if (argument.is_input()) {
         arguments[index] = to_word(input.data());
-        if (copies_inputs || !is_whole_[index] || argument.is_output() || argument.shape == Shape::Signals) copy_input(index);
+        if (copies_inputs || !is_whole_[index] || argument.is_output() || argument.shape == Shape::Signals)
+            copy_input(index);
     } else {
         arguments[index] = to_word(allocate(size, is_whole_[index]));
         // Linux leaves holes in some structures.
@@ -96,7 +97,8 @@ size_t Call::filled_size(size_t index, long result) const {
     switch (argument.filled) {
         case Filled::IfPositive: return result > 0 ? size : 0;
         case Filled::ByResult:
-            return std::min<size_t>(size, result * argument.unit + (argument.extent == Extent::Message ? sizeof(long) : 0));
+            return std::min<size_t>(size,
+                                    result * argument.unit + (argument.extent == Extent::Message ? sizeof(long) : 0));
         case Filled::ByLength: {
             const auto* length = object<uint32_t>(argument.source);
             return length == nullptr ? 0 : std::min<size_t>(size, *length);

@@ -66,8 +66,9 @@ bool Comparator::take_in(size_t variant, uint64_t end) {
         const uint64_t limit = std::min(end, taken_ + std::max<size_t>(kReadAhead, has_header ? next_size() : 0));
         if (limit <= known_) return true;
         std::byte* const to = copy_.data() + (known_ - base_);
-        for_each_piece(channel_.ring(variant).bytes, known_, limit - known_,
-                       [&](const std::byte* piece, size_t size, size_t offset) { std::memcpy(to + offset, piece, size); });
+        for_each_piece(
+            channel_.ring(variant).bytes, known_, limit - known_,
+            [&](const std::byte* piece, size_t size, size_t offset) { std::memcpy(to + offset, piece, size); });
         verified_[variant] = known_ = limit;
         leader_ = variant;
     }
@@ -138,7 +139,8 @@ void Comparator::describe_difference(Alarm& alarm, uint64_t start, size_t varian
         return position < written ? ring.bytes[position % kRingCapacity] : std::byte{};
     };
     const auto fill = [&](void* to, size_t offset, size_t size, auto source) {
-        for (size_t index = 0; index < size; ++index) static_cast<std::byte*>(to)[index] = source(start + offset + index);
+        for (size_t index = 0; index < size; ++index)
+            static_cast<std::byte*>(to)[index] = source(start + offset + index);
     };
     fill(&alarm.found, 0, offsetof(RequestExcerpt, word_at_difference), found);
     fill(&alarm.found.word_at_difference, align_down(alarm.offset, 8), 8, found);

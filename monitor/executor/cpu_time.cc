@@ -31,7 +31,8 @@ long read_time(Twin& twin, Call& call) {
         return call.is_null(0) || call.put(0, now) == 0 ? now : -EFAULT;
     }
     if (call.row.number == SYS_gettimeofday) {
-        return call.is_null(0) || !call.is_null(1) ? twin.run(call) : call.put(0, to_timeval(read_clock(CLOCK_REALTIME)));
+        return call.is_null(0) || !call.is_null(1) ? twin.run(call)
+                                                   : call.put(0, to_timeval(read_clock(CLOCK_REALTIME)));
     }
     timespec now{};
     if (clock_gettime(call.integer(0), &now) != 0) return -errno;

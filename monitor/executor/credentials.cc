@@ -26,7 +26,8 @@ void settle_credentials_for_exec() {
         const uint32_t bit = 1U << (capability % 32);
         if ((set.permitted & bit) == 0) continue;
         const bool is_ambient = prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_IS_SET, capability, 0, 0) == 1;
-        const bool goes_to_root = root_is_special && ((set.inheritable & bit) != 0 || prctl(PR_CAPBSET_READ, capability) == 1);
+        const bool goes_to_root =
+            root_is_special && ((set.inheritable & bit) != 0 || prctl(PR_CAPBSET_READ, capability) == 1);
         set.effective = is_ambient || (goes_to_root && user == 0) ? set.effective | bit : set.effective & ~bit;
         if (!is_ambient && !(goes_to_root && (user == 0 || getuid() == 0))) set.permitted &= ~bit;
     }

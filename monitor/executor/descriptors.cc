@@ -32,12 +32,14 @@ FileKind examine(int fd) {
         S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR && minor(status.st_rdev) <= kLastEndlessDevice;
     // An eventfd and its kin can look like empty files that belong to no directory.
     const bool is_file = S_ISREG(status.st_mode) && (status.st_size > 0 || lseek(fd, 0, SEEK_HOLE) != 0);
-    return is_endless || is_file || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode) ? FileKind::Plain : FileKind::Stream;
+    return is_endless || is_file || S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode) ? FileKind::Plain
+                                                                                       : FileKind::Stream;
 }
 
 bool asks_not_to_wait(const RequestView& request) {
     const uint16_t number = request.header.number;
-    const bool has_flags = number == SYS_sendto || number == SYS_recvfrom || number == SYS_sendmsg || number == SYS_recvmsg;
+    const bool has_flags =
+        number == SYS_sendto || number == SYS_recvfrom || number == SYS_sendmsg || number == SYS_recvmsg;
     return has_flags && (request.header.arguments[3] & MSG_DONTWAIT) != 0;
 }
 

@@ -98,7 +98,8 @@ long perform_checked(Twin& twin, Call& call) {
         case SYS_prctl: return call.integer(0) == PR_CAPBSET_DROP ? change_credentials(twin, call) : twin.run(call);
 
         case SYS_rt_sigaction:
-            return dispositions::set(call.integer(0), Disposition(call.integer(1)), call.arguments[2], call.arguments[3]);
+            return dispositions::set(call.integer(0), Disposition(call.integer(1)), call.arguments[2],
+                                     call.arguments[3]);
         case SYS_rt_sigprocmask: return change_mask(twin, call);
         case SYS_rt_sigreturn: twin.signals.set_mask(call.arguments[0]); return 0;
         case kFault: return take_fault(twin, call);

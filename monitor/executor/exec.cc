@@ -23,7 +23,8 @@ size_t strings_size(const Program& program) {
 }
 
 bool fits_on_stack(const Program& program) {
-    const uint64_t room = std::clamp<uint64_t>(process().limits.on_memory().stack / 4, kLeastRoomForStrings, kMaxBufferSize);
+    const uint64_t room =
+        std::clamp<uint64_t>(process().limits.on_memory().stack / 4, kLeastRoomForStrings, kMaxBufferSize);
     const size_t pointers = count_strings(program.arguments) + count_strings(program.environment);
     return strings_size(program) + pointers * sizeof(char*) <= room;
 }

@@ -70,7 +70,9 @@ std::span<std::byte> MappedFiles::Mirror::present(uint64_t offset, size_t size, 
     if (offset >= memory.size()) return {};
     const uint64_t wanted_end = offset + std::min(size, memory.size() - offset);
     const uint64_t first_page = align_down(offset, kPageSize);
-    const auto is_there = [&](uint64_t from, uint64_t to) { return madvise(memory.data() + from, to - from, advice) == 0; };
+    const auto is_there = [&](uint64_t from, uint64_t to) {
+        return madvise(memory.data() + from, to - from, advice) == 0;
+    };
     uint64_t end = wanted_end;
     if (!is_there(first_page, wanted_end)) {
         for (end = first_page; end < wanted_end && is_there(end, end + kPageSize);) end += kPageSize;
@@ -89,7 +91,8 @@ long MappedFiles::map(Call& call) {
     const bool is_shared = (flags & MAP_TYPE) != MAP_PRIVATE;
     struct stat status{};
     if (fstat(fd, &status) != 0) return -errno;
-    if (S_ISCHR(status.st_mode) && status.st_rdev == makedev(MEM_MAJOR, 5)) return call.put(6, MapAnswer{MapSource::Zeros, 0});
+    if (S_ISCHR(status.st_mode) && status.st_rdev == makedev(MEM_MAJOR, 5))
+        return call.put(6, MapAnswer{MapSource::Zeros, 0});
     if (!S_ISREG(status.st_mode)) {
         return S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode) ? refuse(SYS_mmap, 0, ENODEV, "a device") : -ENODEV;
     }
@@ -98,7 +101,8 @@ long MappedFiles::map(Call& call) {
     if (is_shared) process().variants->await_agreement();
     const uint64_t size = align_up(call.arguments[1], kPageSize);
     const int trial_flags = (flags & MAP_TYPE) | (flags & MAP_SYNC) | MAP_NORESERVE;
-    const long trial = raw_syscall(SYS_mmap, 0, size, protection & (PROT_READ | PROT_WRITE | PROT_EXEC), trial_flags, fd, offset);
+    const long trial =
+        raw_syscall(SYS_mmap, 0, size, protection & (PROT_READ | PROT_WRITE | PROT_EXEC), trial_flags, fd, offset);
     if (is_error(trial)) return trial;
     Mapping memory(reinterpret_cast<void*>(trial), size);
     MapAnswer answer{MapSource::LastLoan, 0};
@@ -157,11 +161,13 @@ long MappedFiles::access(Twin& twin, Call& call) {
             std::ranges::copy(data.first(target.size()), target.begin());
             return target.size();
         }
-        case kSharedExchange: return exchange(mirror.present(offset, data.size(), MADV_POPULATE_WRITE), data, call.buffer(3));
+        case kSharedExchange:
+            return exchange(mirror.present(offset, data.size(), MADV_POPULATE_WRITE), data, call.buffer(3));
         case kSharedFutex: return use_futex(twin, call, mirror.present(offset, sizeof(uint32_t), MADV_POPULATE_READ));
         case kSharedAdvise: {
             const std::span range = mirror.present(offset, call.arguments[2], MADV_NORMAL);
-            if (call.integer(3) == SYS_msync) return raw_syscall(SYS_msync, range.data(), range.size(), call.integer(4));
+            if (call.integer(3) == SYS_msync)
+                return raw_syscall(SYS_msync, range.data(), range.size(), call.integer(4));
             return raw_syscall(SYS_madvise, range.data(), range.size(), MADV_REMOVE);
         }
         case kSharedResize: return resize(mirror, offset);

@@ -44,7 +44,8 @@ bool may_lead_to_monitor(int fd) {
 }
 
 long substitute(Descriptor file, const Descriptor& contents, FileKind kind) {
-    if (!contents || dup3(contents.get(), file.get(), fcntl(file.get(), F_GETFD) != 0 ? O_CLOEXEC : 0) < 0) return -EMFILE;
+    if (!contents || dup3(contents.get(), file.get(), fcntl(file.get(), F_GETFD) != 0 ? O_CLOEXEC : 0) < 0)
+        return -EMFILE;
     process().descriptors.note_opened(file.get(), kind);
     return file.release();
 }
@@ -61,7 +62,8 @@ long judge(const Call& call, Descriptor file) {
         case Judgement::Forbidden: return refuse(call.row.number, 0, EACCES, "the memory of a process");
         case Judgement::Maps:
         case Judgement::DetailedMaps: return substitute(std::move(file), text, FileKind::Maps);
-        case Judgement::CommandLine: return substitute(std::move(file), make_memory_file(program.arguments), FileKind::Plain);
+        case Judgement::CommandLine:
+            return substitute(std::move(file), make_memory_file(program.arguments), FileKind::Plain);
         case Judgement::Environment:
             return substitute(std::move(file), make_memory_file(program.environment), FileKind::Plain);
         default:

@@ -36,7 +36,8 @@ OpenFile open_for_exec(const Location& location) {
     if (!file) throw ExecError{errno, errno == EACCES ? "mvee must be able to read it" : ""};
     // The name may have come to mean another file, perhaps one of the monitor's.
     struct stat opened{};
-    if (fstat(file.get(), &opened) != 0 || !S_ISREG(opened.st_mode) || (opened.st_mode & 0111) == 0) throw ExecError{EACCES, {}};
+    if (fstat(file.get(), &opened) != 0 || !S_ISREG(opened.st_mode) || (opened.st_mode & 0111) == 0)
+        throw ExecError{EACCES, {}};
     return {std::move(file), static_cast<uint64_t>(opened.st_size)};
 }
 
@@ -57,7 +58,8 @@ std::vector<std::string> read_script_line(int fd) {
     line = line.substr(0, line.find('\n'));
     line.remove_prefix(std::min(line.find_first_not_of(kBlanks), line.size()));
     const size_t end = line.find_first_of(kBlanks);
-    if (line.empty() || (is_cut && end == std::string_view::npos)) throw ExecError{ENOEXEC, "its #! line names no program"};
+    if (line.empty() || (is_cut && end == std::string_view::npos))
+        throw ExecError{ENOEXEC, "its #! line names no program"};
     line = line.substr(0, line.find_last_not_of(kBlanks) + 1);
     if (end >= line.size()) return {std::string(line)};
     return {std::string(line.substr(0, end)), std::string(line.substr(line.find_first_not_of(kBlanks, end)))};
@@ -96,7 +98,8 @@ Program load_program(const Location& location, std::string arguments, std::strin
         if (words.empty()) break;
         if (depth == kMaxScriptDepth) throw ExecError{ELOOP, {}};
         // The interpreter could not open the script.
-        if (program.name != location.path && fcntl(location.directory, F_GETFD) == FD_CLOEXEC) throw ExecError{ENOENT, {}};
+        if (program.name != location.path && fcntl(location.directory, F_GETFD) == FD_CLOEXEC)
+            throw ExecError{ENOENT, {}};
         program.arguments.replace(0, program.arguments.find('\0'), program.path);
         for (auto word = words.rbegin(); word != words.rend(); ++word) program.arguments.insert(0, *word + '\0');
         program.path = words.front();

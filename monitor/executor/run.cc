@@ -46,8 +46,9 @@ Program find_program(const std::string& name, const std::vector<std::string>& ar
             if (error.error != EACCES) break;
         }
     }
-    throw Failure(fmt::format("cannot run {}: {}", name, failure.reason.empty() ? std::strerror(failure.error) : failure.reason),
-                  failure.error == ENOENT ? kStatusNotFound : kStatusCannotExecute);
+    throw Failure(
+        fmt::format("cannot run {}: {}", name, failure.reason.empty() ? std::strerror(failure.error) : failure.reason),
+        failure.error == ENOENT ? kStatusNotFound : kStatusCannotExecute);
 }
 
 Program gather_versions(const Job& job) {
@@ -71,8 +72,9 @@ void start_supervisor(const Job& job) {
         if (!report) throw Failure(fmt::format("cannot open the report {}: {}", job.report_path, std::strerror(errno)));
         descriptors.push_back(report.get());
     }
-    supervisor::launch({getpid(), getsid(0), static_cast<uint32_t>(job.settings.variant_count), job.patches_calls, job.shows_contents},
-                       descriptors);
+    supervisor::launch(
+        {getpid(), getsid(0), static_cast<uint32_t>(job.settings.variant_count), job.patches_calls, job.shows_contents},
+        descriptors);
 }
 
 }  // namespace

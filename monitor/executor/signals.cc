@@ -57,7 +57,8 @@ void catcher(int signal, siginfo_t* info, void* context) {
 }
 
 long install(int signal, const Action& action) {
-    KernelAction real{to_word(catcher), SA_SIGINFO | SA_RESTART | kHasRestorer, to_word(return_from_signal), ~SignalSet{}};
+    KernelAction real{to_word(catcher), SA_SIGINFO | SA_RESTART | kHasRestorer, to_word(return_from_signal),
+                      ~SignalSet{}};
     real.flags |= action.flags & (SA_NOCLDSTOP | SA_NOCLDWAIT);
     if (action.disposition != Disposition::Handle && signal != kOwnSignal) {
         real.handler = to_word(action.disposition == Disposition::Ignore ? SIG_IGN : SIG_DFL);
@@ -211,7 +212,8 @@ void ThreadSignals::deliver_caught(Variants& variants, std::optional<SignalSet> 
         const siginfo_t info = caught_;
         const bool is_blocked = (mask_of_call.value_or(mask_) & signal_bit(info.si_signo)) != 0;
         if (actions[info.si_signo].disposition == Disposition::Handle && (!is_blocked || info.si_signo == kOwnSignal)) {
-            const SignalDelivery delivery{info.si_signo, false, {}, mask_, std::bit_cast<decltype(delivery.info)>(info)};
+            const SignalDelivery delivery{
+                info.si_signo, false, {}, mask_, std::bit_cast<decltype(delivery.info)>(info)};
             enter_handler(variants, delivery, std::exchange(mask_of_call, std::nullopt).value_or(mask_));
         } else {
             // The program has changed its mind since the signal was caught.

@@ -118,7 +118,8 @@ Answer exchange(Order order, Bytes body, std::span<const int> descriptors, Descr
 void heed() {
     Answer answer{};
     long size = -ECONNRESET;
-    while (size == -ECONNRESET) size = raw_syscall(SYS_recvfrom, own_socket, &answer, sizeof answer, MSG_PEEK | MSG_DONTWAIT);
+    while (size == -ECONNRESET)
+        size = raw_syscall(SYS_recvfrom, own_socket, &answer, sizeof answer, MSG_PEEK | MSG_DONTWAIT);
     if (size == 0) _exit(kStatusFailure);
     if (size > 0 && answer.exit_status != 0) _exit(answer.exit_status);
 }

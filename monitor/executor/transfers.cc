@@ -21,7 +21,8 @@ bool for_each_passed_descriptor(std::span<const std::byte> control, Visitor visi
         std::memcpy(&header, control.data(), sizeof header);
         if (header.cmsg_len < sizeof header || header.cmsg_len > control.size()) break;
         const bool has_rights = header.cmsg_level == SOL_SOCKET && header.cmsg_type == SCM_RIGHTS;
-        for (size_t offset = sizeof header; has_rights && offset + sizeof(int) <= header.cmsg_len; offset += sizeof(int)) {
+        for (size_t offset = sizeof header; has_rights && offset + sizeof(int) <= header.cmsg_len;
+             offset += sizeof(int)) {
             int fd = 0;
             std::memcpy(&fd, control.data() + offset, sizeof fd);
             if (!visit(fd)) return false;
@@ -74,7 +75,8 @@ long move_data(Twin& twin, const Call& call) {
     switch (call.row.number) {
         case SYS_sendmsg: return send_message(twin, call, data);
         case SYS_recvmsg: return receive_message(twin, call, data);
-        case SYS_getrandom: return twin.run(call, SYS_getrandom, {call.arguments[kData], data.iov_len, call.arguments[0]});
+        case SYS_getrandom:
+            return twin.run(call, SYS_getrandom, {call.arguments[kData], data.iov_len, call.arguments[0]});
         default: break;
     }
     if (!call.row.has(kVectored)) return twin.run(call);
@@ -108,7 +110,8 @@ long transfer(Twin& twin, Call& call) {
     if ((call.flags & kMorePieces) != 0 && to_word(result) == call.arguments[kLength] && would_go_on(call)) {
         call.result_flags = kSendNextPiece;
     }
-    if (!writes && call.row.number != SYS_getrandom && process().descriptors.kind_of(call.integer(0)) == FileKind::Maps) {
+    if (!writes && call.row.number != SYS_getrandom &&
+        process().descriptors.kind_of(call.integer(0)) == FileKind::Maps) {
         relocate_map_text(call, result);
     }
     return result;

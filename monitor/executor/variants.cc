@@ -113,7 +113,8 @@ std::optional<syscalls::RequestView> Variants::next_request(const std::function<
             supervisor::tell(KickOrder{channel_.everyone() & ~standing_still()});
         }
         if (reason == PauseReason::Signal) return kShortestSleep;
-        return process().takes_turns() ? std::clamp(slept / 4, kShortestSleep, kLongestSleepAmongThreads) : kLongestSleep;
+        return process().takes_turns() ? std::clamp(slept / 4, kShortestSleep, kLongestSleepAmongThreads)
+                                       : kLongestSleep;
     });
 
     if (!comparator_.has_request()) {
@@ -146,7 +147,8 @@ void Variants::await_room() {
     publish();
     const auto consumed = [&](size_t variant) { return std::min(channel_.ring(variant).log_consumed.load(), logged_); };
     // A variant that takes back what it has said about its reading only loses its own input.
-    wait([&] { return channel_.those([&](size_t variant) { return logged_ - consumed(variant) > kLogCapacity / 2; }); });
+    wait(
+        [&] { return channel_.those([&](size_t variant) { return logged_ - consumed(variant) > kLogCapacity / 2; }); });
     room_end_ = logged_ + kLogCapacity;
     for (size_t variant = 0; variant < channel_.variant_count(); ++variant) {
         room_end_ = std::min(room_end_, std::max(consumed(variant) + kLogCapacity, logged_ + kLogCapacity / 2));

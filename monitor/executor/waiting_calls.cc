@@ -33,8 +33,9 @@ long wait_on_futex(Twin& twin, const Call& call) {
     if (!call.may_block) return 0;
     Process& self = process();
     Baton::Waiter& waiter = self.baton.enlist(self.id, call.arguments[0], call.integer(3));
-    const long result = twin.run(
-        call, SYS_futex, {to_word(&waiter.is_waiting), to_word(operation), 1, call.arguments[2], 0, FUTEX_BITSET_MATCH_ANY});
+    const long result =
+        twin.run(call, SYS_futex,
+                 {to_word(&waiter.is_waiting), to_word(operation), 1, call.arguments[2], 0, FUTEX_BITSET_MATCH_ANY});
     const bool was_woken = waiter.is_waiting == 0;
     self.baton.dismiss(waiter);
     return was_woken ? 0 : result;

@@ -77,8 +77,8 @@ void report_modules(const Walk& walk, uint64_t start_in_file) {
     for (std::string line; std::getline(lines, line);) {
         uint64_t start = 0, offset = 0;
         const size_t path_start = line.find('/');
-        if (std::sscanf(line.c_str(), "%" SCNx64 "-%*x %*s %" SCNx64, &start, &offset) != 2 || start >= kWindowZoneEnd ||
-            path_start == std::string::npos || (offset != 0 && offset != start_in_file) ||
+        if (std::sscanf(line.c_str(), "%" SCNx64 "-%*x %*s %" SCNx64, &start, &offset) != 2 ||
+            start >= kWindowZoneEnd || path_start == std::string::npos || (offset != 0 && offset != start_in_file) ||
             std::exchange(last_path, line.substr(path_start)) == line.substr(path_start)) {
             continue;
         }
@@ -89,7 +89,8 @@ void report_modules(const Walk& walk, uint64_t start_in_file) {
             sendfile(embedded.get(), file.get(), &position, kGiB);
             file = std::move(embedded);
         }
-        if (file && dwfl_report_elf(walk.session, last_path.c_str(), last_path.c_str(), file.get(), start, false) != nullptr) {
+        if (file &&
+            dwfl_report_elf(walk.session, last_path.c_str(), last_path.c_str(), file.get(), start, false) != nullptr) {
             file.release();
         }
     }
@@ -100,13 +101,13 @@ constexpr Dwfl_Thread_Callbacks kThreadCallbacks{
         return std::exchange(*thread, walk) == nullptr ? static_cast<Walk*>(walk)->variant : 0;
     },
     .get_thread = nullptr,
-    .memory_read = [](Dwfl*, Dwarf_Addr address, Dwarf_Word* word, void* walk) {
-        return static_cast<Walk*>(walk)->read(address, *word);
-    },
-    .set_initial_registers = [](Dwfl_Thread* thread, void* walk) {
-        const auto words = static_cast<Walk*>(walk)->registers.in_dwarf_order();
-        return dwfl_thread_state_registers(thread, 0, words.size(), words.data());
-    },
+    .memory_read = [](Dwfl*, Dwarf_Addr address, Dwarf_Word* word,
+                      void* walk) { return static_cast<Walk*>(walk)->read(address, *word); },
+    .set_initial_registers =
+        [](Dwfl_Thread* thread, void* walk) {
+            const auto words = static_cast<Walk*>(walk)->registers.in_dwarf_order();
+            return dwfl_thread_state_registers(thread, 0, words.size(), words.data());
+        },
     .detach = nullptr,
     .thread_detach = nullptr,
 };
@@ -114,9 +115,14 @@ constexpr Dwfl_Thread_Callbacks kThreadCallbacks{
 }  // namespace
 
 Backtrace trace_back(pid_t variant, uint64_t registers_address, uint64_t start_in_file) {
-    static constexpr Dwfl_Callbacks kCallbacks{dwfl_linux_proc_find_elf, dwfl_standard_find_debuginfo, nullptr, nullptr};
+    static constexpr Dwfl_Callbacks kCallbacks{dwfl_linux_proc_find_elf, dwfl_standard_find_debuginfo, nullptr,
+                                               nullptr};
     const std::unique_ptr<Dwfl, void (*)(Dwfl*)> session(dwfl_begin(&kCallbacks), dwfl_end);
-    Walk walk{variant, Descriptor(open(fmt::format("/proc/{}/mem", variant).c_str(), O_RDONLY | O_CLOEXEC)), {}, session.get(), {}};
+    Walk walk{variant,
+              Descriptor(open(fmt::format("/proc/{}/mem", variant).c_str(), O_RDONLY | O_CLOEXEC)),
+              {},
+              session.get(),
+              {}};
     if (!session || !walk.read(registers_address, walk.registers)) return {};
     report_modules(walk, start_in_file);
     dwfl_report_end(session.get(), nullptr, nullptr);

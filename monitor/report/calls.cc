@@ -21,7 +21,8 @@ std::string describe_buffer(const Row& row, const RequestExcerpt& request, size_
     if (value == kWildBuffer) return "<bad address>";
     const uint64_t size = accessible_size_of(value);
     const size_t offset = offset_of_input(row, request.header, index) - sizeof(RequestHeader);
-    if (row.arguments[index].kind != Kind::String || offset >= request.buffers.size()) return fmt::format("<{} bytes>", size);
+    if (row.arguments[index].kind != Kind::String || offset >= request.buffers.size())
+        return fmt::format("<{} bytes>", size);
     const std::string_view text = std::string_view(request.buffers.data(), request.buffers.size()).substr(offset, size);
     return fmt::format("\"{}\"{}", escape(text.substr(0, text.find('\0'))), text.size() < size ? "..." : "");
 }

@@ -35,7 +35,8 @@ bool looks_like_address(const Alarm& alarm) {
         uint64_t first = 0, second = 0;
         std::memcpy(&first, expected + start, sizeof first);
         std::memcpy(&second, found + start, sizeof second);
-        if (are_one_address(first, second) && static_cast<uint32_t>(first) == static_cast<uint32_t>(second)) return true;
+        if (are_one_address(first, second) && static_cast<uint32_t>(first) == static_cast<uint32_t>(second))
+            return true;
         for (const int base : {10, 16}) {
             first = second = 0;
             std::from_chars(expected + start, expected + alarm.context_size, first, base);
@@ -51,8 +52,8 @@ std::string name_of_peer(const Alarm& alarm) {
     std::memcpy(&address, alarm.last_peer.data(), sizeof address);
     if (address.ss_family == AF_UNIX) return "a Unix socket";
     std::array<char, NI_MAXHOST> host{}, port{};
-    if (getnameinfo(reinterpret_cast<sockaddr*>(&address), sizeof address, host.data(), host.size(), port.data(), port.size(),
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+    if (getnameinfo(reinterpret_cast<sockaddr*>(&address), sizeof address, host.data(), host.size(), port.data(),
+                    port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
         return {};
     }
     return address.ss_family == AF_INET6 ? fmt::format("[{}]:{}", host.data(), port.data())
@@ -78,7 +79,8 @@ std::string describe_suspect(const Alarm& alarm) {
 }
 
 const char* name_of_cause(const Alarm& alarm) {
-    const bool has_crashed = alarm.expected.header.number == syscalls::kFault || alarm.found.header.number == syscalls::kFault;
+    const bool has_crashed =
+        alarm.expected.header.number == syscalls::kFault || alarm.found.header.number == syscalls::kFault;
     switch (alarm.cause) {
         case AlarmCause::Divergence: return has_crashed ? "crash" : "divergence";
         case AlarmCause::MalformedRequest: return "malformed request";
@@ -95,9 +97,10 @@ void add_difference(Json& findings, const Alarm& alarm, bool shows_contents) {
     if (expected.number != found.number) return;
     // Requests of different sizes differ in their first field, which is no argument.
     const auto first_difference = std::ranges::mismatch(expected.arguments, found.arguments).in1;
-    const size_t offset = first_difference == expected.arguments.end()
-                              ? alarm.offset
-                              : reinterpret_cast<const char*>(first_difference) - reinterpret_cast<const char*>(&expected);
+    const size_t offset =
+        first_difference == expected.arguments.end()
+            ? alarm.offset
+            : reinterpret_cast<const char*>(first_difference) - reinterpret_cast<const char*>(&expected);
     const auto place = syscalls::place_of(expected, offset);
     if (!place) return;
     findings["argument"] = place->argument + 1;
@@ -120,9 +123,9 @@ Json describe_frames(const Backtrace& backtrace) {
 }
 
 std::string frame_in_words(const Json& frame) {
-    const std::string place = frame.contains("file")
-                                  ? fmt::format("{}:{}", frame.value("file", ""), frame.value("line", 0))
-                                  : fmt::format("{}+{:#x}", frame.value("module", ""), frame.value("offset", uint64_t{}));
+    const std::string place =
+        frame.contains("file") ? fmt::format("{}:{}", frame.value("file", ""), frame.value("line", 0))
+                               : fmt::format("{}+{:#x}", frame.value("module", ""), frame.value("offset", uint64_t{}));
     return frame.contains("function") ? fmt::format("{} ({})", frame.value("function", ""), place) : place;
 }
 
@@ -131,9 +134,10 @@ std::string frame_in_words(const Json& frame) {
 Json interpret(const Alarm& alarm, std::span<const Backtrace> backtraces, bool shows_contents) {
     Json findings{{"cause", name_of_cause(alarm)}};
     if (alarm.has_expected && alarm.cause != AlarmCause::MalformedRequest) {
-        findings["call"] = name_of_request(alarm.expected.header.number == syscalls::kFault && alarm.cause == AlarmCause::Divergence
-                                               ? alarm.found.header
-                                               : alarm.expected.header);
+        findings["call"] =
+            name_of_request(alarm.expected.header.number == syscalls::kFault && alarm.cause == AlarmCause::Divergence
+                                ? alarm.found.header
+                                : alarm.expected.header);
     }
     if (alarm.target_path[0] != 0) findings["target"] = escape(alarm.target_path.data());
     if (alarm.cause == AlarmCause::Divergence) add_difference(findings, alarm, shows_contents);
@@ -151,7 +155,8 @@ Json interpret(const Alarm& alarm, std::span<const Backtrace> backtraces, bool s
         } else if (alarm.cause != AlarmCause::Divergence) {
             deed = "did nothing unusual";
         }
-        findings["variants"].push_back({{"variant", variant}, {"did", deed}, {"backtrace", describe_frames(backtraces[variant])}});
+        findings["variants"].push_back(
+            {{"variant", variant}, {"did", deed}, {"backtrace", describe_frames(backtraces[variant])}});
     }
     return findings;
 }
@@ -177,7 +182,8 @@ std::string put_in_words(const Json& findings) {
         }
     }
     if (findings.contains("calls_before")) {
-        text += fmt::format("  calls before: {}\n", fmt::join(findings["calls_before"].get<std::vector<std::string>>(), ", "));
+        text += fmt::format("  calls before: {}\n",
+                            fmt::join(findings["calls_before"].get<std::vector<std::string>>(), ", "));
     }
     if (findings.contains("last_peer")) text += fmt::format("  last input from {}\n", findings.value("last_peer", ""));
     return text;

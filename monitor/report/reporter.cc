@@ -34,7 +34,8 @@ void Reporter::configure(Descriptor file, bool shows_contents) {
 void Reporter::publish(const Json& line, const std::string& words) {
     const std::string text = line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
     const bool is_lost = file_ && write(file_.get(), text.data(), text.size()) != ssize(text);
-    const std::string message = is_lost ? fmt::format("{}cannot write the report: {}", words, std::strerror(errno)) : words;
+    const std::string message =
+        is_lost ? fmt::format("{}cannot write the report: {}", words, std::strerror(errno)) : words;
     if (uses_syslog_) {
         syslog(LOG_DAEMON | LOG_WARNING, "mvee: %s", message.c_str());
     } else {
@@ -51,16 +52,18 @@ void Reporter::alarm(pid_t process, const Alarm& alarm, std::span<const Backtrac
 
 void Reporter::refusal(pid_t process, const RefusalOrder& refusal) {
     const std::string call = name_of_call(refusal.number);
-    const std::string detail = refusal.command != 0 ? fmt::format("{:#x}", refusal.command) : escape(refusal.detail.data());
+    const std::string detail =
+        refusal.command != 0 ? fmt::format("{:#x}", refusal.command) : escape(refusal.detail.data());
     const std::string what = detail.empty() ? call : fmt::format("{} ({})", call, detail);
     if (refusals_.size() == kMaxRefusals || !refusals_.insert(what).second) return;
 
     const char* name = strerrorname_np(refusal.error);
     const char* error = name != nullptr ? name : "ENOSYS";
     Json line = begin_line("refused");
-    line.update({{"pid", process}, {"call", call}, {"detail", detail}, {"error", error}, {"by_policy", refusal.by_policy}});
-    publish(line, fmt::format("{} {}, and fails with {}\n", what, refusal.by_policy ? "is denied by the policy" : "is not supported",
-                              error));
+    line.update(
+        {{"pid", process}, {"call", call}, {"detail", detail}, {"error", error}, {"by_policy", refusal.by_policy}});
+    publish(line, fmt::format("{} {}, and fails with {}\n", what,
+                              refusal.by_policy ? "is denied by the policy" : "is not supported", error));
 }
 
 void Reporter::failure(std::string_view message) {

@@ -53,7 +53,8 @@ std::string compile_filter() {
           SCMP_SYS(arch_prctl), SCMP_SYS(exit_group)}) {
         filter.add(SCMP_ACT_ALLOW, call);
     }
-    for (const int operation : {FUTEX_WAIT, FUTEX_WAKE}) filter.add(SCMP_ACT_ALLOW, SCMP_SYS(futex), {equals(1, operation)});
+    for (const int operation : {FUTEX_WAIT, FUTEX_WAKE})
+        filter.add(SCMP_ACT_ALLOW, SCMP_SYS(futex), {equals(1, operation)});
     for (const int advice : {MADV_DONTNEED, MADV_REMOVE, MADV_DONTFORK, MADV_DOFORK, MADV_WIPEONFORK, MADV_KEEPONFORK,
                              MADV_HUGEPAGE, MADV_NOHUGEPAGE}) {
         filter.add(SCMP_ACT_ALLOW, SCMP_SYS(madvise), {equals(2, advice)});

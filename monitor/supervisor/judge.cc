@@ -40,7 +40,8 @@ Judgement judge(int fd, pid_t executor) {
     struct statfs system{};
     if (path.empty() || fstatfs(fd, &system) != 0) return Judgement::Forbidden;
     if (system.f_type != PROC_SUPER_MAGIC) {
-        return path.native().starts_with(fmt::format("/memfd:{}", kChannelName)) ? Judgement::Forbidden : Judgement::Harmless;
+        return path.native().starts_with(fmt::format("/memfd:{}", kChannelName)) ? Judgement::Forbidden
+                                                                                 : Judgement::Harmless;
     }
     // The name gains a suffix when its thread ends, and the file still reaches the process.
     const std::string name = path.filename().native().substr(0, path.filename().native().find(' '));

@@ -45,8 +45,8 @@ Layout draw_offsets(Entropy& entropy) {
 
 Window draw_window(Entropy& entropy, std::span<const StartMessage> earlier) {
     for (;;) {
-        const uint64_t base =
-            kWindowZoneStart + entropy.multiple_below(kWindowZoneEnd - kWindowZoneStart - kWindowSize, kWindowAlignment);
+        const uint64_t base = kWindowZoneStart +
+                              entropy.multiple_below(kWindowZoneEnd - kWindowZoneStart - kWindowSize, kWindowAlignment);
         const auto overlaps = [&](const StartMessage& other) {
             return other.window.contains(base) || Window{base}.contains(other.window.base);
         };
@@ -82,10 +82,12 @@ std::vector<StartMessage> draw_layouts(const StartOrder& order, size_t variant_c
                              .random_bytes = std::bit_cast<std::array<uint8_t, 16>>(std::array{entropy(), entropy()}),
                              .call_numbers = {}};
         // Go seeds its scheduler and its maps from these bytes, where C has only canaries.
-        if (images.program.seeds_from_auxiliary_vector && !messages.empty()) message.random_bytes = messages[0].random_bytes;
+        if (images.program.seeds_from_auxiliary_vector && !messages.empty())
+            message.random_bytes = messages[0].random_bytes;
         messages.push_back(message);
     }
-    if (std::ranges::any_of(messages, [](const StartMessage& message) { return message.program.wants_permuted_calls; })) {
+    if (std::ranges::any_of(messages,
+                            [](const StartMessage& message) { return message.program.wants_permuted_calls; })) {
         draw_call_numbers(entropy, messages);
     }
     return messages;

@@ -30,7 +30,8 @@ Descriptor reopen_for_reading(int fd) {
 uint32_t Loans::study(int fd, uint64_t start) {
     struct stat status{};
     if (fstat(fd, &status) != 0 || static_cast<uint64_t>(status.st_size) <= start) return 0;
-    const Identity identity{status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec, start};
+    const Identity identity{status.st_dev,         status.st_ino,          status.st_size,
+                            status.st_ctim.tv_sec, status.st_ctim.tv_nsec, start};
     if (const auto known = numbers_.find(identity); known != numbers_.end()) return known->second;
 
     if (code_files_.size() == kMaxCodeFiles) {
@@ -72,7 +73,8 @@ Patch Loans::plan_patch(const PatchRequest& request) {
     if (const auto known = code.patches.find(request.file_offset); known != code.patches.end()) return known->second;
 
     std::array<std::byte, kPatchContext + 2> bytes{};
-    const bool is_whole = pread(code.file.get(), bytes.data(), bytes.size(), request.file_offset - kPatchContext) == ssize(bytes);
+    const bool is_whole =
+        pread(code.file.get(), bytes.data(), bytes.size(), request.file_offset - kPatchContext) == ssize(bytes);
     const Patch patch = is_whole ? supervisor::plan_patch(bytes) : Patch{};
     if (code.patches.size() < kMaxPatchesPerFile) code.patches.emplace(request.file_offset, patch);
     return patch;

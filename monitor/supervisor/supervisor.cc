@@ -33,7 +33,8 @@ void visit_order(Bytes message, Visitor visit) {
         visit(*reinterpret_cast<const T*>(message.data() + sizeof kind));
         return true;
     };
-    if (!(try_order(std::type_identity<Orders>{}) || ...)) throw Failure("mvee and its supervisor are of different builds");
+    if (!(try_order(std::type_identity<Orders>{}) || ...))
+        throw Failure("mvee and its supervisor are of different builds");
 }
 
 void expect_files(std::span<Descriptor> files, size_t count) {
@@ -47,11 +48,13 @@ bool has_hung_up(int socket) {
 
 }  // namespace
 
-Supervisor::Supervisor(Descriptor first_socket) : events_(checked(epoll_create1(EPOLL_CLOEXEC), "cannot create an epoll")) {
+Supervisor::Supervisor(Descriptor first_socket)
+    : events_(checked(epoll_create1(EPOLL_CLOEXEC), "cannot create an epoll")) {
     sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
-    child_signals_ = Descriptor(checked(signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK), "cannot create a signalfd"));
+    child_signals_ =
+        Descriptor(checked(signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK), "cannot create a signalfd"));
     watch(child_signals_.get());
     add_executor({0, std::move(first_socket), nullptr});
 }
@@ -78,7 +81,9 @@ void Supervisor::remove_executor(int socket) {
     // A child that is being forked may still hold the socket's other end, and closing would not end the watch.
     epoll_ctl(events_.get(), EPOLL_CTL_DEL, socket, nullptr);
     executors_.erase(socket);
-    const auto is_in_first_session = [&](const auto& entry) { return getsid(entry.second.id) == configuration_.session; };
+    const auto is_in_first_session = [&](const auto& entry) {
+        return getsid(entry.second.id) == configuration_.session;
+    };
     if (!executors_.empty() && std::ranges::none_of(executors_, is_in_first_session)) reporter_.release_pipe();
 }
 
@@ -109,7 +114,8 @@ void Supervisor::serve_executor(Executor& executor) {
     if (size == 0) remove_executor(executor.socket.get());
     if (size <= 0) return;
     visit_order<ConfigureOrder, StartOrder, ForkOrder, LendOrder, KickOrder, IdentifyOrder, JudgeOrder, RefusalOrder,
-                AlarmOrder, FailOrder>(Bytes(buffer).first(size), [&](const auto& order) { obey(executor, order, files); });
+                AlarmOrder, FailOrder>(Bytes(buffer).first(size),
+                                       [&](const auto& order) { obey(executor, order, files); });
 }
 
 void Supervisor::obey(Executor& executor, const ConfigureOrder& order, std::span<Descriptor> files) {
@@ -119,7 +125,8 @@ void Supervisor::obey(Executor& executor, const ConfigureOrder& order, std::span
 }
 
 void Supervisor::obey(Executor& executor, const StartOrder& order, std::span<Descriptor> files) {
-    const std::vector<StartMessage> messages = draw_layouts(order, configuration_.variant_count, configuration_.patches_calls);
+    const std::vector<StartMessage> messages =
+        draw_layouts(order, configuration_.variant_count, configuration_.patches_calls);
     auto group = std::make_shared<Group>();
     group->executor = executor.id;
     std::swap(executor.group, group);
@@ -201,7 +208,8 @@ void Supervisor::serve_variant(int socket) {
     const ssize_t size = group ? recv(socket, &request, sizeof request, MSG_DONTWAIT) : 0;
     if (size == 0) epoll_ctl(events_.get(), EPOLL_CTL_DEL, socket, nullptr);
     if (size <= 0) return;
-    const auto sender = std::ranges::find(group->variants, socket, [](const Variant& variant) { return variant.socket.get(); });
+    const auto sender =
+        std::ranges::find(group->variants, socket, [](const Variant& variant) { return variant.socket.get(); });
     if (sender != group->variants.end()) sender->send(bytes_of(loans_.plan_patch(request)));
 }
 

@@ -51,7 +51,7 @@ private:
     report::Reporter reporter_;
     Descriptor events_, child_signals_;
     std::optional<AgentFactory> agents_;
-    std::map<int, Executor> executors_;                // By socket.
+    std::map<int, Executor> executors_;  // By socket.
     std::map<int, std::weak_ptr<Group>> agent_sockets_;
     Forks forks_;
     Loans loans_;

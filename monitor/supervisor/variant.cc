@@ -41,7 +41,8 @@ void Variant::signal(int number) const {
 }
 
 void Variant::send(Bytes message, std::span<const int> descriptors) const {
-    if (send_message(socket.get(), {message}, descriptors, MSG_DONTWAIT) || errno == EPIPE || errno == ECONNRESET) return;
+    if (send_message(socket.get(), {message}, descriptors, MSG_DONTWAIT) || errno == EPIPE || errno == ECONNRESET)
+        return;
     if (errno != EAGAIN) throw std::system_error(errno, std::generic_category(), "cannot reach a variant");
     signal(SIGKILL);
 }

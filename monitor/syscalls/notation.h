@@ -5,9 +5,12 @@
 
 #include "monitor/syscalls/row.h"
 
-#define CALL(name) SYS_##name, #name, Command{}
-#define COMMAND(name, argument, value) SYS_##name, #name " " #value, Command{argument, static_cast<uint32_t>(value)}
-#define OWN(number, name) number, name, Command{}
+#define CALL(name) \
+    SYS_##name, #name, Command {}
+#define COMMAND(name, argument, value) \
+    SYS_##name, #name " " #value, Command { argument, static_cast<uint32_t>(value) }
+#define OWN(number, name) \
+    number, name, Command {}
 
 namespace mvee::syscalls {
 

@@ -67,7 +67,8 @@ void clear_control_padding(Buffer control) {
 void clear_poll_entries(Buffer entries) {
     for (size_t entry = 0; entry < entries.size(); entry += sizeof(pollfd)) {
         const bool skipped = field<int>(entries, entry) < 0;
-        clear(entries, entry + (skipped ? offsetof(pollfd, events) : offsetof(pollfd, revents)), entry + sizeof(pollfd));
+        clear(entries, entry + (skipped ? offsetof(pollfd, events) : offsetof(pollfd, revents)),
+              entry + sizeof(pollfd));
     }
 }
 

@@ -29,7 +29,8 @@ struct Registers {
     void set_stepping(bool on) { flags = on ? flags | kStepFlag : flags & ~kStepFlag; }
 
     std::array<uint64_t, 17> in_dwarf_order() const {
-        return {rax, rdx, rcx, rbx, rsi, rdi, rbp, stack_pointer, r8, r9, r10, r11, r12, r13, r14, r15, instruction_pointer};
+        return {rax, rdx, rcx, rbx, rsi, rdi, rbp, stack_pointer,      r8,
+                r9,  r10, r11, r12, r13, r14, r15, instruction_pointer};
     }
 
     // By the number that instructions encode.

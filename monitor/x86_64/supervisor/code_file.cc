@@ -24,12 +24,14 @@ CodeFile::CodeFile(Bytes bytes) : bytes_(bytes), elf_(open_elf(bytes), elf_end) 
         if (offset <= bytes.size() && size <= bytes.size() - offset) code_.push_back({offset, offset + size});
     };
     GElf_Phdr segment{};
-    for (size_t index = 0; index < count && gelf_getphdr(elf_.get(), static_cast<int>(index), &segment) != nullptr; ++index) {
+    for (size_t index = 0; index < count && gelf_getphdr(elf_.get(), static_cast<int>(index), &segment) != nullptr;
+         ++index) {
         if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) segments_.push_back(segment);
     }
     GElf_Shdr section{};
     for (Elf_Scn* entry = nullptr; (entry = elf_nextscn(elf_.get(), entry)) != nullptr;) {
-        if (gelf_getshdr(entry, &section) != nullptr && (section.sh_flags & SHF_EXECINSTR) != 0 && section.sh_type != SHT_NOBITS) {
+        if (gelf_getshdr(entry, &section) != nullptr && (section.sh_flags & SHF_EXECINSTR) != 0 &&
+            section.sh_type != SHT_NOBITS) {
             add_code(section.sh_offset, section.sh_size);
         }
     }
@@ -73,7 +75,8 @@ std::optional<size_t> CodeFile::find_exported_function(std::string_view name) co
         GElf_Sym symbol{};
         for (int index = 0; gelf_getsym(symbols, index, &symbol) != nullptr; ++index) {
             const char* found = elf_strptr(elf_.get(), section.sh_link, symbol.st_name);
-            if (found != nullptr && found == name && symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
+            if (found != nullptr && found == name && symbol.st_shndx != SHN_UNDEF &&
+                GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
                 return offset_of(symbol.st_value);
             }
         }

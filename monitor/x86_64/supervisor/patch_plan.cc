@@ -13,9 +13,9 @@ constexpr size_t kJumpLength = 5;
 constexpr size_t kMaxMoved = 7;
 
 bool is_movable(x86_insn id) {
-    constexpr std::array kMovable{X86_INS_MOV,  X86_INS_MOVABS, X86_INS_MOVZX, X86_INS_MOVSX, X86_INS_MOVSXD, X86_INS_LEA,
-                                  X86_INS_XOR,  X86_INS_OR,     X86_INS_AND,   X86_INS_ADD,   X86_INS_SUB,    X86_INS_CMP,
-                                  X86_INS_TEST, X86_INS_NOP,    X86_INS_CDQE};
+    constexpr std::array kMovable{X86_INS_MOV, X86_INS_MOVABS, X86_INS_MOVZX, X86_INS_MOVSX, X86_INS_MOVSXD,
+                                  X86_INS_LEA, X86_INS_XOR,    X86_INS_OR,    X86_INS_AND,   X86_INS_ADD,
+                                  X86_INS_SUB, X86_INS_CMP,    X86_INS_TEST,  X86_INS_NOP,   X86_INS_CDQE};
     return std::ranges::find(kMovable, id) != kMovable.end();
 }
 
@@ -78,7 +78,8 @@ Patch plan_patch(Bytes code) {
     const auto call = decode(code, kPatchContext);
     if (!call || call->id != X86_INS_SYSCALL) return {};
     const std::vector<Instruction> before = decode_backwards(code, kPatchContext, kPatchContext);
-    const auto replaced = std::ranges::find_if(before, [](const Instruction& other) { return other.size >= kJumpLength; });
+    const auto replaced =
+        std::ranges::find_if(before, [](const Instruction& other) { return other.size >= kJumpLength; });
     if (replaced == before.end() || static_cast<size_t>(replaced - before.begin()) >= kMaxMoved ||
         kPatchContext - replaced->offset > Patch::kMaxDistance) {
         return {};

@@ -21,11 +21,15 @@ constexpr uint64_t kTemporaryNameMultiplier = 0x27bb'2ee6'87b0'b0fd;
 // Offsets at which a site's opcode, or the multiplier, may begin.
 std::vector<size_t> find_candidates(Bytes file, CodeFile::Range range) {
     std::vector<size_t> candidates;
-    const auto equals = [](__m128i bytes, uint8_t value) { return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(static_cast<char>(value))); };
-    for (size_t offset = range.start; offset < range.end && offset + sizeof(__m128i) + 2 <= file.size(); offset += sizeof(__m128i)) {
+    const auto equals = [](__m128i bytes, uint8_t value) {
+        return _mm_cmpeq_epi8(bytes, _mm_set1_epi8(static_cast<char>(value)));
+    };
+    for (size_t offset = range.start; offset < range.end && offset + sizeof(__m128i) + 2 <= file.size();
+         offset += sizeof(__m128i)) {
         const __m128i first = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&file[offset]));
         const __m128i second = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&file[offset + 1]));
-        const __m128i opcodes = equals(second, 0x31) | equals(second, 0xa2) | equals(second, 0xc7) | equals(second, 0x01);
+        const __m128i opcodes =
+            equals(second, 0x31) | equals(second, 0xa2) | equals(second, 0xc7) | equals(second, 0x01);
         const __m128i matches = (equals(first, 0x0f) & opcodes) | (equals(first, 0xfd) & equals(second, 0xb0));
         for (unsigned bits = _mm_movemask_epi8(matches); bits != 0; bits &= bits - 1) {
             if (offset + std::countr_zero(bits) < range.end) candidates.push_back(offset + std::countr_zero(bits));
@@ -69,7 +73,8 @@ std::optional<Site> match_register_site(CodeFile& file, size_t opcode) {
     if (form < 0xf0) return std::nullopt;
     for (size_t start = opcode - std::min<size_t>(opcode, 2); start <= opcode; ++start) {
         const Bytes prefixes = bytes.subspan(start, opcode - start);
-        Site site{start, SiteKind::Random, static_cast<uint8_t>(prefixes.size() + 3), static_cast<uint8_t>(form & 7), 4};
+        Site site{start, SiteKind::Random, static_cast<uint8_t>(prefixes.size() + 3), static_cast<uint8_t>(form & 7),
+                  4};
         const auto accept = [&](std::byte byte) {
             const auto prefix = static_cast<uint8_t>(byte);
             const bool is_rex = (prefix & 0xf0) == 0x40;
@@ -87,13 +92,17 @@ std::optional<Site> match_register_site(CodeFile& file, size_t opcode) {
 // glibc seeds the names with `lea variable(%rsp), %r; shr $4, %r`.
 void find_address_seed(CodeFile& file, size_t multiplier, std::vector<Site>& sites) {
     const Bytes bytes = file.bytes();
-    for (size_t offset = multiplier - std::min(multiplier, kSeedSearchRange); offset < multiplier + kSeedSearchRange; ++offset) {
-        if (offset + 4 > bytes.size() || bytes[offset + 1] != std::byte{0xc1} || bytes[offset + 3] != std::byte{4}) continue;
+    for (size_t offset = multiplier - std::min(multiplier, kSeedSearchRange); offset < multiplier + kSeedSearchRange;
+         ++offset) {
+        if (offset + 4 > bytes.size() || bytes[offset + 1] != std::byte{0xc1} || bytes[offset + 3] != std::byte{4})
+            continue;
         const auto shift = decode(bytes, offset);
         if (!shift || shift->id != X86_INS_SHR || shift->detail.operands[0].type != X86_OP_REG) continue;
         for (const Instruction& earlier : decode_backwards(bytes, offset, 2 * kContext)) {
             const cs_x86_op& target = earlier.detail.operands[0];
-            if (earlier.detail.op_count == 0 || target.type != X86_OP_REG || target.reg != shift->detail.operands[0].reg) continue;
+            if (earlier.detail.op_count == 0 || target.type != X86_OP_REG ||
+                target.reg != shift->detail.operands[0].reg)
+                continue;
             const x86_reg base = earlier.detail.operands[1].mem.base;
             if (earlier.id == X86_INS_LEA && (base == X86_REG_RSP || base == X86_REG_RBP)) {
                 const uint8_t number = register_number(bytes.subspan(offset, 4), shift->detail.modrm & 7, 1);
