@@ -19,9 +19,23 @@ namespace {
 using namespace syscalls;
 
 constexpr size_t kDataArgument = 1;
-constexpr uint32_t kRequestsPerCheckpoint = 64;
+// Nothing but their number bounds how long a signal waits behind a variant's own calls.
+constexpr uint32_t kWeightOfOwnCall = kCheckpointDistance / 64;
 
 uint32_t requests_without_reply;
+
+std::byte* offered_input(uint64_t fd) {
+    static std::byte* inputs;
+    if (inputs == nullptr) inputs = reserve<std::byte>(Offers::kSlotCount * Offers::kMaxInput);
+    return inputs + Offers::slot_of(fd) * Offers::kMaxInput;
+}
+
+void read_offer() {
+    Offer offer{};
+    channel.read(&offer, sizeof offer);
+    channel.read(offered_input(offer.fd), std::min(align_up(offer.input_size, 8), Offers::kMaxInput));
+    offers.add(offer);
+}
 
 // Calls `visit(address, size, offset)` on the buffers that hold a stretch of the data, while it returns true.
 template <typename Visitor>
@@ -124,14 +138,18 @@ void Call::write_buffer(size_t index) {
     channel.write(&kZeros, align_up(size, 8) - size);
 }
 
-void Call::write_request() {
+RequestHeader Call::make_header() {
     row_ = find_row(number_, arguments_);
     RequestHeader header{.size = sizeof header, .number = number_, .flags = flags_, .arguments = {}};
     for (size_t index = 0; index < kMaxArguments; ++index) {
         header.arguments[index] = encode(index);
         if (row_->arguments[index].is_input()) header.size += align_up(sizes_[index], 8);
     }
-    channel.write(&header, sizeof header);
+    return header;
+}
+
+void Call::write_request(const RequestHeader& header) {
+channel.write(&header, sizeof header);
     for (size_t index = 0; index < kMaxArguments; ++index) {
         if (sizes_[index] != 0 && row_->arguments[index].is_input()) write_buffer(index);
     }
@@ -182,7 +200,10 @@ long Call::read_reply() {
             case EventType::Relocate: read_relocation(event); break;
             case EventType::Signal: signals::read_delivery(); break;
             case EventType::Switch: threads::switch_to(event.value); break;
-            case EventType::Interrupt: give_up();
+            case EventType::Offer: read_offer(); break;
+case EventType::Withdraw: offers.withdraw(Withdrawal{event.detail}, static_cast<int>(event.value)); break;
+case EventType::Clock: break;
+case EventType::Interrupt: give_up();
             case EventType::Result:
                 result_flags_ = event.detail;
                 requests_without_reply = 0;
@@ -192,20 +213,49 @@ long Call::read_reply() {
     }
 }
 
+uint64_t Call::word_for_claim() const {
+    uint64_t word = 0;
+    if (const auto index = Offers::word_argument(number_)) {
+        copy_from_program(&word, arguments_[*index], std::min<size_t>(sizes_[*index], sizeof word));
+    }
+    return word;
+}
+
+long Call::take_claim(Offers::Claim claim, uint64_t word) {
+    const std::byte* input = offered_input(static_cast<uint32_t>(arguments_[0])) + claim.input_offset;
+    if (number_ == SYS_sendfile) {
+        word += claim.result;
+        copy_out(2, 0, &word, sizeof word);
+    } else if (number_ == SYS_fstat || number_ == SYS_newfstatat) {
+        copy_out(number_ == SYS_fstat ? 1 : 2, 0, input, sizeof(struct stat));
+    } else if (row_->type == Class::Input && claim.result > 0) {
+        copy_out(kDataArgument, 0, input, claim.result);
+    }
+    note_unanswered(1);
+    shared_files::write_back();
+    return claim.result;
+}
+
 long Call::ask() {
     if (signals::are_due()) with_flag(kQuiet);
-    write_request();
+    RequestHeader header = make_header();
+    const uint64_t word = word_for_claim();
+    const auto claim = offers.claim(header, word);
+    if (claim) header.flags |= kNoReply;
+    write_request(header);
     channel.alert_executor();
-    return read_reply();
+    return claim ? take_claim(*claim, word) : read_reply();
 }
 
 void Call::tell() {
-    with_flag(kNoReply).write_request();
+    write_request(with_flag(kNoReply).make_header());
     channel.publish();
-    ++requests_without_reply;
+    note_unanswered(kWeightOfOwnCall);
 }
 
-bool checkpoint_is_due() { return requests_without_reply >= kRequestsPerCheckpoint; }
+void note_unanswered(uint32_t weight) { requests_without_reply += weight; }
+
+bool checkpoint_is_due() { return requests_without_reply >= kCheckpointDistance; }
 
 long reject(uint64_t number, int error) {
     Call(kInvalid, number, error).tell();

@@ -6,6 +6,7 @@
 #include "monitor/protocol/event.h"
 #include "monitor/syscalls/table.h"
 #include "monitor/x86_64/processor.h"
+#include "monitor/protocol/offers.h"
 
 namespace mvee::agent {
 
@@ -55,7 +56,10 @@ public:
     static long await_reply() { return Call(syscalls::kCheckpoint).read_reply(); }
 
 private:
-    void write_request();
+    RequestHeader make_header();
+void write_request(const RequestHeader& header);
+uint64_t word_for_claim() const;
+long take_claim(Offers::Claim claim, uint64_t word);
     uint64_t encode(size_t index);
     uint64_t measure_buffer(size_t index);
     uint32_t word_behind(size_t index) const;
@@ -77,7 +81,11 @@ private:
     const syscalls::Row* row_ = nullptr;
 };
 
-// Whether so many requests have gone without a reply that the executor should get a word in.
+inline constinit Offers offers;
+
+// Requests without a reply add up, until the executor should get a word in.
+inline constexpr uint32_t kCheckpointDistance = 1024;
+void note_unanswered(uint32_t weight);
 bool checkpoint_is_due();
 
 // Tells of a call that the agent has found invalid, and returns the negated error.

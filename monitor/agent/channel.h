@@ -57,7 +57,8 @@ public:
     // Lets the executor know of all that was written and read.
     void alert_executor();
 
-    PauseRequest pause_request() const { return log_->pause.load(); }
+    bool executor_has_news() const { return log_->has_news.load(std::memory_order_relaxed); }
+PauseRequest pause_request() const { return log_->pause.load(); }
     // Stands still until the executor interrupts all variants (true), or changes its mind.
     bool stand_still(PauseRequest request);
 
@@ -66,7 +67,8 @@ public:
 private:
     size_t await_room();
     size_t await_bytes();
-    bool has_bytes() const { return log_->written.load() != consumed_; }
+    EventType next_event() const { return static_cast<EventType>(log_->bytes[consumed_ % kLogCapacity]); }
+bool has_bytes() const { return log_->written.load() != consumed_; }
     template <typename Ready>
     void wait_until(Ready ready);
 

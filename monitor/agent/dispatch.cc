@@ -14,6 +14,7 @@
 #include "monitor/agent/shared_files.h"
 #include "monitor/agent/signals.h"
 #include "monitor/agent/transfers.h"
+#include "monitor/agent/clocks.h"
 
 namespace mvee::agent {
 namespace {
@@ -53,9 +54,14 @@ long perform(uint64_t number, const Arguments& a) {
         case SYS_recvmsg: return receive_message(a[0], a[1], a[2]);
         case SYS_sendmmsg: return send_messages(a);
         case SYS_recvmmsg: return receive_messages(a);
-        case SYS_getrandom: return get_random(a[0], a[1], a[2]);
+        case SYS_sendfile: return send_file(a);
+case SYS_getrandom: return get_random(a[0], a[1], a[2]);
 
-        case SYS_select:
+        case SYS_clock_gettime:
+case SYS_gettimeofday:
+case SYS_time: return read_time(number, a);
+
+case SYS_select:
         case SYS_pselect6: return select_descriptors(number, a);
         case SYS_epoll_ctl: return control_epoll(a);
         case SYS_epoll_wait:

@@ -15,6 +15,7 @@ struct Process {
     uint64_t image_start, image_end;
     bool programs_differ;
     bool patches_calls;
+    ClockRole clock_role;
     bool permutes_calls;
     std::array<uint16_t, kPermutedCalls> call_numbers;
     std::array<uint16_t, kPermutedCalls> standard_numbers;

@@ -31,6 +31,7 @@ void adopt(const StartMessage& start) {
     process.layout = start.layout;
     process.programs_differ = start.programs_differ;
     process.patches_calls = start.patches_calls;
+    process.clock_role = start.clock_role;
     process.permutes_calls = start.program.wants_permuted_calls;
     if (!process.permutes_calls) return;
     process.call_numbers = start.call_numbers;

@@ -101,6 +101,16 @@ long transfer(const Row& row, const Arguments& arguments) {
     return in_pieces(call, {&buffer, 1}, std::min(arguments[2], kMaxTransfer), advance);
 }
 
+long send_file(const Arguments& arguments) {
+    // The file's status brings an offer, and with it this call and those that follow need not wait.
+    const auto file = static_cast<uint32_t>(arguments[1]);
+    if (arguments[2] != 0 && offers.has_send_room(static_cast<uint32_t>(arguments[0])) && !offers.has(file)) {
+        struct stat status{};
+        Call(SYS_fstat, file, &status).ask_quietly();
+    }
+    return Call(SYS_sendfile, arguments).ask();
+}
+
 long get_random(uint64_t buffer, uint64_t size, uint64_t flags) {
     return transfer(rows_of(SYS_getrandom).front(), {flags, buffer, size});
 }

@@ -9,6 +9,7 @@ namespace mvee::agent {
 long transfer(const syscalls::Row& row, const Arguments& arguments);
 
 // Linux takes the flags last; the row has them first, so that the data is where other transfers have it.
+long send_file(const Arguments& arguments);
 long get_random(uint64_t buffer, uint64_t size, uint64_t flags);
 
 long send_message(uint64_t fd, uint64_t header_address, uint64_t flags);

@@ -6,6 +6,7 @@
 
 #include "monitor/protocol/waiting.h"
 #include "monitor/syscalls/request_view.h"
+#include "monitor/protocol/clock_reading.h"
 
 namespace mvee::executor {
 namespace {
@@ -74,6 +75,11 @@ bool Comparator::take_in(size_t variant, uint64_t end) {
     }
 }
 
+bool Comparator::awaits_clock() const {
+    return known_ - taken_ == kClockQuestionSize && verified_[0] < known_ &&
+           reinterpret_cast<const RequestHeader*>(at(taken_))->number == syscalls::kClockReading;
+}
+
 Bytes Comparator::take_request() {
     if (taken_ - base_ >= kDiscardStep) discard_agreed();
     // A size that is no good makes a request that is none, and the caller finds it malformed.
@@ -94,7 +100,7 @@ uint64_t Comparator::pass_requests_before(uint64_t position) {
 }
 
 void Comparator::discard_agreed() {
-    const uint64_t agreed = std::min(taken_, std::ranges::min(std::span(verified_.data(), channel_.variant_count())));
+    const uint64_t agreed = this->agreed();
     // What stays is moved, so enough must go to pay for that.
     if (agreed - base_ < std::min(known_ - agreed, kWindow)) return;
     const uint64_t start = pass_requests_before(agreed);

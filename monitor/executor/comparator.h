@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <algorithm>
 
 #include "monitor/base/messages.h"
 #include "monitor/executor/channel.h"
@@ -25,6 +26,9 @@ public:
 
     bool is_drained() const { return known_ == taken_; }
     uint64_t taken() const { return taken_; }
+    uint64_t agreed() const { return std::min(taken_, std::ranges::min(std::span(verified_.data(), channel_.variant_count()))); }
+    // Whether the others can go no further until the first variant has read a clock.
+    bool awaits_clock() const;
     size_t leader() const { return leader_; }
     // Those that are more than `allowance` bytes short of having made every request that was taken.
     VariantSet laggards(size_t allowance = 0) const {

@@ -74,7 +74,18 @@ long Descriptors::ceiling() const { return std::max<size_t>(FD_SETSIZE, std::bit
 void Descriptors::note_opened(int fd, FileKind kind) {
     if (static_cast<size_t>(fd) >= kinds_.size()) kinds_.resize(fd + 1, FileKind::Closed);
     kinds_[fd] = kind;
+    connections_.resize(kinds_.size(), {0});
+    connections_[fd] = {0};
 }
+
+Connection* Descriptors::connection(int fd) {
+    const bool is_exclusive = is_open(fd) && connections_[fd].epoch == socket_epoch_;
+    return is_exclusive && kinds_[fd] == FileKind::NonblockingSocket ? &connections_[fd] : nullptr;
+}
+
+void Descriptors::note_sockets_shared() { ++socket_epoch_; }
+
+int Descriptors::take_late_error(int fd) { return is_open(fd) ? std::exchange(connections_[fd].late_error, 0) : 0; }
 
 void Descriptors::note_nonblocking(int fd, bool is_nonblocking) {
     if (!is_socket(kind_of(fd))) return;
@@ -90,13 +101,18 @@ void Descriptors::note_outcome(const Call& call, long result) {
     if (is_error(result)) return;
     const auto note_socket = [&](int flags) {
         note_opened(result, (flags & SOCK_NONBLOCK) != 0 ? FileKind::NonblockingSocket : FileKind::Socket);
+connections_[result].epoch = socket_epoch_;
     };
     const auto note_pair = [&](size_t index) {
         for (const int fd : *call.object<std::array<int, 2>>(index)) note_opened(fd);
     };
     if (call.row.has(kOpens)) note_opened(result);
-    switch (call.row.number) {
-        case SYS_socket: note_socket(call.integer(1)); break;
+    const uint16_t number = call.row.number;
+    if (number == SYS_dup || number == SYS_dup2 || number == SYS_dup3 || (number == SYS_fcntl && call.row.has(kOpens))) {
+        connections_[call.integer(0)].epoch = 0;
+    }
+    switch (number) {
+case SYS_socket: note_socket(call.integer(1)); break;
         case SYS_accept: note_socket(0); break;
         case SYS_accept4: note_socket(call.integer(3)); break;
         case SYS_pipe:
@@ -125,6 +141,7 @@ long Descriptors::close(int fd) {
     if (!is_open(fd)) return -EBADF;
     // Closing any descriptor of a file releases the process's locks on it, and others see that.
     if (kinds_[fd] != FileKind::ReadOnly || may_hold_locks_) process().variants->await_agreement();
+    if (!process().variants->held_sends().detach_file(fd)) process().variants->await_agreement();
     kinds_[fd] = FileKind::Closed;
     return raw_syscall(SYS_close, fd);
 }

@@ -35,6 +35,8 @@ long change_credentials(Twin& twin, const Call& call) {
 }
 
 long perform_by_table(Twin& twin, Call& call) {
+    const bool moves_data = call.row.has(kTransfers) && call.row.number != SYS_getrandom;
+    if (const int error = moves_data ? process().descriptors.take_late_error(call.integer(0)) : 0) return -error;
     const long result = call.row.has(kTransfers) ? transfer(twin, call) : twin.run(call);
     process().descriptors.note_outcome(call, result);
     return result;
@@ -134,6 +136,12 @@ long perform(Twin& twin, Call& call) {
 
 void take_note(const RequestView& request) {
     const Arguments& arguments = request.header.arguments;
+    if (request.header.number == kClockReading) {
+        const auto value = static_cast<int64_t>(arguments[1]);
+        Variants& variants = *process().variants;
+        if (!process().clock_check.accept(arguments[0], Duration(value))) variants.reject_last_request();
+        variants.log({.type = EventType::Clock, .detail = static_cast<uint8_t>(arguments[2]), .value = value});
+    }
     if (request.header.number == SYS_mmap && !is_error(arguments[0]) && (arguments[3] & MAP_ANONYMOUS) != 0 &&
         (arguments[3] & MAP_SHARED) != 0) {
         process().maps_shared_memory = true;

@@ -91,6 +91,7 @@ void start_next_program(Twin& twin) {
         if (std::exchange(self.changed_credentials, false)) settle_credentials_for_exec();
     }
     self.mapped_files = {};
+self.offering.forget_offers();
     self.maps_shared_memory = false;
     if (std::exchange(self.shares_baton, false)) {
         self.baton.release(twin.id());

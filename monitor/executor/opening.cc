@@ -4,6 +4,7 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <sys/sysmacros.h>
 
 #include "monitor/base/files.h"
 #include "monitor/executor/guards.h"
@@ -36,11 +37,12 @@ long is_plain(const Opening& opening) {
     return result == -ENOENT ? result : S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
 }
 
-bool may_lead_to_monitor(int fd) {
+bool may_lead_to_monitor(int fd, const struct stat& status) {
+    // Neither procfs nor shared memory lies on a device.
+    if (major(status.st_dev) != 0) return false;
     struct statfs system{};
-    struct stat status{};
     if (fstatfs(fd, &system) != 0 || system.f_type == PROC_SUPER_MAGIC) return true;
-    return system.f_type == TMPFS_MAGIC && (fstat(fd, &status) != 0 || status.st_nlink == 0);
+    return system.f_type == TMPFS_MAGIC && status.st_nlink == 0;
 }
 
 long substitute(Descriptor file, const Descriptor& contents, FileKind kind) {
@@ -84,7 +86,10 @@ long open_file(Twin& twin, Call& call) {
 
     const long fd = twin.run(call);
     if (fd < 0) return fd;
-    if (may_lead_to_monitor(fd)) return judge(call, Descriptor(fd));
+    struct stat status{};
+    raw_syscall(SYS_fstat, fd, &status);
+    if (may_lead_to_monitor(fd, status)) return judge(call, Descriptor(fd));
+    if (plain != 0) call.opened = status;
     process().descriptors.note_opened(fd, plain != 0 ? FileKind::ReadOnly : FileKind::Unknown);
     return fd;
 }

@@ -12,6 +12,8 @@
 #include "monitor/executor/program.h"
 #include "monitor/executor/settings.h"
 #include "monitor/executor/twin.h"
+#include "monitor/executor/offering.h"
+#include "monitor/executor/clock_check.h"
 
 namespace mvee::executor {
 
@@ -31,7 +33,9 @@ struct Process {
     Scratch scratch;
 
     Descriptors descriptors;
-    MappedFiles mapped_files;
+    Offering offering;
+ClockCheck clock_check;
+MappedFiles mapped_files;
     Limits limits;
     CpuTime cpu_time;
     std::vector<int> timers;

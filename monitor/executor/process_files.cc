@@ -11,9 +11,9 @@
 namespace mvee::executor {
 namespace {
 
-// jemalloc takes its options from this link. Its timers and cache colours are seeded from addresses.
+// jemalloc takes its options from this link. The timers of its purging are seeded from addresses.
 constexpr std::string_view kAllocatorOptionsLink = "/etc/malloc.conf";
-constexpr std::string_view kAllocatorOptions = "dirty_decay_ms:0,muzzy_decay_ms:0,cache_oblivious:false";
+constexpr std::string_view kAllocatorOptions = "dirty_decay_ms:0,muzzy_decay_ms:0";
 
 constexpr size_t kAddressDigits = 12;
 constexpr int kRelocatedDigits = 4;

@@ -73,7 +73,7 @@ void start_supervisor(const Job& job) {
         descriptors.push_back(report.get());
     }
     supervisor::launch(
-        {getpid(), getsid(0), static_cast<uint32_t>(job.settings.variant_count), job.patches_calls, job.shows_contents},
+        {getpid(), getsid(0), static_cast<uint32_t>(job.settings.variant_count), job.patches_calls, job.settings.is_strict, job.shows_contents},
         descriptors);
 }
 

@@ -106,7 +106,8 @@ long split(Twin& twin, bool lends_variants) try {
 long create_process(Twin& twin, bool lends_variants) {
     Process& self = process();
     if (!lends_variants && self.maps_shared_memory) self.shares_baton = true;
-    if (lends_variants) self.variants->prepare_to_lend();
+    self.descriptors.note_sockets_shared();
+if (lends_variants) self.variants->prepare_to_lend();
     block_all_signals();
     const long child = split(twin, lends_variants);
     twin.signals.set_mask(twin.signals.mask());

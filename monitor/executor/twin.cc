@@ -41,9 +41,10 @@ void Twin::serve() {
     while (!is_retired_) {
         if (const auto request = process().variants->next_request(wish); !request) {
             serve_pause();
-        } else if (request->has(kNoReply)) {
+        } else if (request->row->type == Class::Own) {
             take_note(*request);
-        } else {
+            process().variants->announce_news(signals.has_caught() || turn_is_over());
+        } else if (!process().offering.settle_claim(*request)) {
             serve_request(*request);
         }
     }
@@ -78,13 +79,15 @@ void Twin::serve_request(const RequestView& request) {
 
     Call call(request, is_overtaken ? scratch_ : self.scratch, is_overtaken);
     call.may_block = blocks;
-    const long result = perform(*this, call);
+    self.offering.withdraw_before(call);
+const long result = perform(*this, call);
     if (result == kNoResult) return;
     if (yields && !blocks) let_others_run();
     if (is_retired_) return;
 
     take_stage();
     call.log_outputs(*self.variants, result);
+self.offering.offer_after(call, result);
     // A signal that came with the reply to rt_sigaction would meet the old action.
     if (signals.has_caught() && !is_quiet && row.number != SYS_rt_sigaction) {
         signals.deliver_caught(*self.variants, result == -EINTR ? mask_of(call) : std::nullopt);
@@ -98,7 +101,9 @@ void Twin::take_stage() {
 }
 
 void Twin::finish(long result, uint8_t flags) {
-    process().variants->log({.type = EventType::Result, .detail = flags, .value = result});
+    process().clock_check.note_reply();
+process().variants->announce_news(false);
+process().variants->log({.type = EventType::Result, .detail = flags, .value = result});
     process().variants->publish();
 }
 

@@ -28,6 +28,12 @@ Variants::Variants(size_t count, std::vector<Descriptor>& files) : channel_(coun
 
 void Variants::poll() {
     if (!comparator_.poll()) raise(comparator_.describe_misbehaviour());
+    if (!held_sends_.empty()) held_sends_.release(comparator_.agreed());
+}
+
+void Variants::announce_news(bool has_news) {
+    std::atomic<bool>& flag = channel_.log().has_news;
+    if (flag.load(std::memory_order_relaxed) != has_news) flag.store(has_news, std::memory_order_relaxed);
 }
 
 // `awaited()` names the variants that keep the executor waiting. `patience(slept)` is called before each sleep, and
@@ -35,6 +41,7 @@ void Variants::poll() {
 template <typename Awaited, typename Patience>
 void Variants::wait(Awaited awaited, Patience patience) {
     if (awaited() == 0) return;
+if (channel_.log().written.load(std::memory_order_relaxed) != logged_ ) publish();
     VariantSet missing = 0;
     const auto is_over = [&] {
         poll();
@@ -102,6 +109,8 @@ std::optional<syscalls::RequestView> Variants::next_request(const std::function<
     const auto awaited = [&]() -> VariantSet {
         if (!comparator_.is_drained()) request_pause(PauseReason::None);
         if (comparator_.has_request() || is_paused()) return 0;
+        if (!held_sends_.empty() && comparator_.laggards() != 0) return comparator_.laggards();
+        if (comparator_.awaits_clock()) return variant_bit(0);
         return pause_.reason() == PauseReason::None || standing_still() == channel_.everyone()
                    ? channel_.everyone()
                    : channel_.everyone() & ~standing_still();
@@ -125,7 +134,7 @@ std::optional<syscalls::RequestView> Variants::next_request(const std::function<
         return std::nullopt;
     }
     auto request = syscalls::view_request(comparator_.take_request());
-    if (!request) raise(comparator_.describe_last_as_malformed());
+    if (!request) reject_last_request();
     if (is_borrowed_ || process().settings.is_strict) await_agreement();
     if (is_borrowed_) {
         channel_.log().requests_taken = comparator_.taken();
@@ -141,6 +150,7 @@ bool Variants::agree() {
 
 void Variants::await_agreement() {
     wait([&] { return comparator_.laggards(); });
+    if (!held_sends_.empty()) held_sends_.release(comparator_.taken());
 }
 
 void Variants::await_room() {
@@ -170,6 +180,7 @@ void Variants::append(Bytes bytes) {
 void Variants::log(Event event, Bytes payload) {
     constexpr uint64_t kZeros = 0;
     event.payload_size = payload.size();
+
     append(bytes_of(event));
     append(payload);
     append(bytes_of(kZeros).first(align_up(payload.size(), 8) - payload.size()));

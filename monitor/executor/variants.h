@@ -7,6 +7,7 @@
 #include "monitor/protocol/event.h"
 #include "monitor/syscalls/request_view.h"
 #include "monitor/x86_64/processor.h"
+#include "monitor/executor/held_sends.h"
 
 namespace mvee::executor {
 
@@ -21,12 +22,18 @@ public:
     bool agree();
     void await_agreement();
 
+    // A send that has been accepted goes out once all have asked for it.
+    void hold(const syscalls::RequestView& request) { held_sends_.add(request, comparator_.taken()); }
+    HeldSends& held_sends() { return held_sends_; }
+
+    void announce_news(bool has_news);
     void log(Event event, Bytes payload = {});
     void publish();
 
     // A child of vfork is served through its parent's channel, in strict lockstep so that it can die at any time.
     void prepare_to_lend();
     void borrow() { is_borrowed_ = true; }
+bool is_borrowed() const { return is_borrowed_; }
     void give_back();
     // Returns whether the borrower has run at all.
     bool take_back(pid_t borrower);
@@ -35,6 +42,7 @@ public:
     bool knows_process_ids() const { return !process_ids_.empty(); }
 
     [[noreturn]] void raise(Alarm alarm);
+[[noreturn]] void reject_last_request() { raise(comparator_.describe_last_as_malformed()); }
 
 private:
     template <typename Awaited, typename Patience>
@@ -50,6 +58,7 @@ private:
 
     Channel channel_;
     Comparator comparator_;
+HeldSends held_sends_;
     uint64_t logged_ = 0, room_end_ = kLogCapacity;
     PauseRequest pause_;
     bool is_borrowed_ = false;

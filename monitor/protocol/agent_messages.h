@@ -47,6 +47,8 @@ struct Layout {
     uint64_t stack_top;
 };
 
+enum class ClockRole : uint8_t { Asks, Reads, Follows };
+
 // Comes with the ring and the log. A loan of the program follows, and one of its interpreter if it has one.
 struct StartMessage {
     Window window;
@@ -56,6 +58,7 @@ struct StartMessage {
     uint64_t strings_size;
     bool programs_differ;
     bool patches_calls;
+    ClockRole clock_role;
     std::array<uint8_t, 16> random_bytes;
     std::array<uint16_t, kPermutedCalls> call_numbers;
 };

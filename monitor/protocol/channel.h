@@ -50,6 +50,7 @@ struct Log {
 
     alignas(kCacheLine) std::atomic<PauseRequest> pause;
     std::atomic<uint32_t> yields_before_sleep;
+    std::atomic<bool> has_news;  // A signal or another thread waits for the next reply.
 
     // A child of vfork runs in its parent's variants, and hands the channel back through these.
     alignas(kCacheLine) std::atomic<uint64_t> requests_taken;

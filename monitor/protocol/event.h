@@ -14,6 +14,9 @@ enum class EventType : uint8_t {
                 // `detail` has a bit for each of them that this read returned.
     Signal,     // The payload is a SignalDelivery, due when the thread returns to the program.
     Switch,     // The following events are for thread `value`.
+    Offer,      // The payload is an Offer and its input.
+    Withdraw,   // `detail` is a Withdrawal, and `value` its descriptor.
+    Clock,      // Stands outside replies: the first variant has read `value` from a clock. `detail` asks for a checkpoint.
     Interrupt,  // All variants have paused between the same two calls; a reply follows as if they had made one.
 };
 

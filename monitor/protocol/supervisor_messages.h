@@ -19,6 +19,7 @@ struct ConfigureOrder {
     pid_t executor, session;
     uint32_t variant_count;
     bool patches_calls;
+    bool is_strict;
     bool shows_contents;
 };
 

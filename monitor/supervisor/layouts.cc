@@ -67,18 +67,20 @@ void draw_call_numbers(Entropy& entropy, std::span<StartMessage> messages) {
 
 }  // namespace
 
-std::vector<StartMessage> draw_layouts(const StartOrder& order, size_t variant_count, bool patches_calls) {
+std::vector<StartMessage> draw_layouts(const StartOrder& order, const ConfigureOrder& configuration) {
     Entropy entropy;
     const Layout layout = draw_offsets(entropy);
     std::vector<StartMessage> messages;
-    for (const StartOrder::Images& images : std::span(order.images.data(), variant_count)) {
+    for (const StartOrder::Images& images : std::span(order.images.data(), configuration.variant_count)) {
+const ClockRole role = messages.empty() ? ClockRole::Reads : ClockRole::Follows;
         StartMessage message{.window = draw_window(entropy, messages),
                              .layout = layout,
                              .program = images.program,
                              .interpreter = images.interpreter,
                              .strings_size = order.strings_size,
                              .programs_differ = order.programs_differ,
-                             .patches_calls = patches_calls,
+                             .patches_calls = configuration.patches_calls,
+.clock_role = configuration.is_strict ? ClockRole::Asks : role,
                              .random_bytes = std::bit_cast<std::array<uint8_t, 16>>(std::array{entropy(), entropy()}),
                              .call_numbers = {}};
         // Go seeds its scheduler and its maps from these bytes, where C has only canaries.

@@ -7,6 +7,6 @@
 namespace mvee::supervisor {
 
 // Draws fresh addresses, canaries and call numbers for each variant of a program.
-std::vector<StartMessage> draw_layouts(const StartOrder& order, size_t variant_count, bool patches_calls);
+std::vector<StartMessage> draw_layouts(const StartOrder& order, const ConfigureOrder& configuration);
 
 }  // namespace mvee::supervisor

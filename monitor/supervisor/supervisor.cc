@@ -126,7 +126,7 @@ void Supervisor::obey(Executor& executor, const ConfigureOrder& order, std::span
 
 void Supervisor::obey(Executor& executor, const StartOrder& order, std::span<Descriptor> files) {
     const std::vector<StartMessage> messages =
-        draw_layouts(order, configuration_.variant_count, configuration_.patches_calls);
+        draw_layouts(order, configuration_);
     auto group = std::make_shared<Group>();
     group->executor = executor.id;
     std::swap(executor.group, group);

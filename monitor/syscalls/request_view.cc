@@ -20,7 +20,7 @@ std::optional<RequestView> view_request(std::span<const std::byte> bytes) {
     RequestHeader& header = view.emplace().header;
     std::memcpy(&header, bytes.data(), sizeof header);
     const Row* row = view->row = find_row(header.number, header.arguments);
-    bool is_sound = row != nullptr && header.size == bytes.size() && view->has(kNoReply) == (row->type == Class::Own);
+    bool is_sound = row != nullptr && header.size == bytes.size() && (view->has(kNoReply) || row->type != Class::Own);
 
     size_t offset = sizeof header;
     for (size_t index = 0; is_sound && index < kMaxArguments; ++index) {

@@ -126,6 +126,7 @@ enum OwnCall : uint16_t {
     kMapFile,
     kCheckpoint,
     kFault,
+    kClockReading,
     kReadCounter,
     kIdentifyProcessor,
     kDescriptorCeiling,

@@ -465,6 +465,7 @@ inline constexpr Row kRows[] = {
     {OWN(kMapFile, "mmap of a file"), Effect, {kInt, kLong, kInt, kInt, kFd, kLong, out<MapAnswer>()}},
     {OWN(kCheckpoint, "checkpoint"), Input, {}},
     {OWN(kFault, "fault"), Effect, {kInt, kInt, kLong, kInt}},  // Signal, code, instruction, whether it is fatal.
+    {OWN(kClockReading, "clock reading"), Own, {kInt, kLong, kInt}},  // Clock, nanoseconds, checkpoint.
     {OWN(kReadCounter, "rdtsc"), Input, {out<uint64_t>(), out<uint32_t>()}},
     {OWN(kIdentifyProcessor, "cpuid"), Input, {kInt, kInt, out<uint32_t[4]>()}},
     {OWN(kDescriptorCeiling, "descriptor ceiling"), Input, {}},
