@@ -13,3 +13,4 @@ add_compile_options(-Wall -Wextra -Werror)
 include_directories(${PROJECT_SOURCE_DIR})
 
 add_subdirectory(compiler-plugins)
+add_subdirectory(libc-variants)

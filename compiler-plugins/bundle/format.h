@@ -23,7 +23,7 @@ struct Locator {
     int32_t distance;  // From this field's address to the payload's.
 };
 
-// Offsets count from the start of the payload.
+// Offsets count from the start of the payload. A variant reaches past its end if it maps the file's search path.
 struct Directory {
     std::array<char, 8> magic;
     uint64_t size;      // Of the payload.

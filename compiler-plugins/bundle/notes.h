@@ -10,3 +10,7 @@
 /* Leads to the embedded variants. */
 #define MVEE_NOTE_BUNDLE 2
 #define MVEE_BUNDLE_VERSION 1
+
+/* Sections that mvee-ld fills or reuses. */
+#define MVEE_PAYLOAD_SECTION ".mvee.bundle"
+#define MVEE_SPARE_SECTION ".note.mvee.spare"

@@ -117,7 +117,10 @@ bool is_sound(const File& file, uint64_t offset, const Directory& directory) {
         return false;
     }
     return std::ranges::all_of(std::span(directory.embedded).first(directory.embedded_count), [&](const Image& image) {
-        if (image.offset % kPageSize != 0 || !fits(image.offset, image.size, directory.size)) return false;
+        if (image.offset % kPageSize != 0 || image.offset >= directory.size ||
+            !file.holds(offset + image.offset, image.size)) {
+            return false;
+        }
         const uint64_t needed = extent(read_segments(file, offset + image.offset));
         return needed != 0 && needed <= image.size;
     });

@@ -1,0 +1,29 @@
+// The passes that mvee-cc adds to Clang.
+#pragma once
+
+#include <llvm/IR/PassManager.h>
+
+namespace mvee::passes {
+
+// A pass that runs at -O0 too.
+template <typename Pass>
+struct Required : llvm::PassInfoMixin<Pass> {
+    static bool isRequired() { return true; }
+};
+
+// Zeroes the locals that -ftrivial-auto-var-init misses. Runs before the optimiser.
+struct ZeroLocals : Required<ZeroLocals> {
+    static llvm::PreservedAnalyses run(llvm::Function& function, llvm::FunctionAnalysisManager& analyses);
+};
+
+// Addresses the locals that might overflow by the rule in runtime/mirror.h. Runs after the optimiser.
+struct ReverseStack : Required<ReverseStack> {
+    static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses);
+};
+
+// Lets the linker tell this object from a plain one.
+struct MarkObject : Required<MarkObject> {
+    static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses);
+};
+
+}  // namespace mvee::passes

@@ -1,0 +1,3 @@
+#include <stdint.h>
+
+__attribute__((visibility("hidden"))) const intptr_t __mvee_forward = 0, __mvee_reversed = -1;
