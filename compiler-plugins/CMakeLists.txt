@@ -51,14 +51,17 @@ endforeach()
 add_library(variant_code INTERFACE)
 target_compile_options(variant_code INTERFACE -O2 -g0 -fPIC -ffunction-sections -fdata-sections -U_FORTIFY_SOURCE)
 
-set(runtime_files ${support_dir}/payload_first.ld)
-configure_file(runtime/payload_first.ld ${support_dir}/payload_first.ld COPYONLY)
+foreach(name payload_first.ld runtime.symbols)
+    configure_file(runtime/${name} ${support_dir}/${name} COPYONLY)
+    list(APPEND runtime_files ${support_dir}/${name})
+endforeach()
 foreach(source bundle.S direction.c guard.c mirror.c spare_note.S)
     cmake_path(GET source STEM name)
     add_library(runtime_${name} OBJECT runtime/${source})
     target_link_libraries(runtime_${name} PRIVATE variant_code)
+    # Some of these go into one variant only, where even an empty .text would change the shuffle.
     add_custom_command(OUTPUT ${support_dir}/${name}.o
-        COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_OBJECTS:runtime_${name}> ${support_dir}/${name}.o
+        COMMAND ${llvm_bin}/llvm-objcopy -R .text $<TARGET_OBJECTS:runtime_${name}> ${support_dir}/${name}.o
         DEPENDS runtime_${name} $<TARGET_OBJECTS:runtime_${name}>)
     list(APPEND runtime_files ${support_dir}/${name}.o)
 endforeach()

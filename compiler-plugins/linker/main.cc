@@ -5,7 +5,6 @@
 
 #include "compiler-plugins/linker/elf.h"
 #include "compiler-plugins/linker/make_kit.h"
-#include "compiler-plugins/runtime/mirror.h"
 
 namespace mvee::toolchain {
 namespace {
@@ -44,6 +43,11 @@ void refuse_glibc_libraries(const Arguments& arguments) {
     replace_process(lld(), line);
 }
 
+// The list also serves as a version script, so that the program's own cannot hide these symbols.
+Arguments exporting(const Path& list) {
+    return {"--export-dynamic-symbol-list=" + list.string(), "--version-script=" + list.string()};
+}
+
 Arguments executable_arguments(const Arguments& arguments, std::optional<Libc> libc) {
     Arguments line = lenient_defaults();
     // Page-aligned segments give the variants' relocated data equal sizes.
@@ -60,8 +64,8 @@ Arguments executable_arguments(const Arguments& arguments, std::optional<Libc> l
     append(line, {"-pie", support_file("direction.o")});
     if (libc == Libc::kMusl) append(line, {"--no-dynamic-linker", "--pack-dyn-relocs=none"});
     if (libc) {
-        append(line, {support_file("guard.o"), support_file("mirror.o"), "--export-dynamic-symbol=" MVEE_RULES_SYMBOL,
-                      "--export-dynamic-symbol=" MVEE_FIND_RULE_SYMBOL});
+        append(line, {support_file("guard.o"), support_file("mirror.o")});
+        append(line, exporting(support_file("runtime.symbols")));
     }
     return line;
 }
@@ -75,13 +79,9 @@ bool uses_shared_libraries(const VariantLinker::Survey& survey) {
 // Libraries may call any part of libc. The first link has shown that the program itself defines nothing twice, so a
 // second definition can only be libc's, which gives way.
 Arguments dynamic_linker_arguments() {
-    const Path lib = support_file("musl/lib");
-    return {lib / "dynlink.o",
-            "--export-dynamic-symbol-list=" + (lib / "libc.symbols").string(),
-            "--allow-multiple-definition",
-            "--whole-archive",
-            lib / "libc.a",
-            "--no-whole-archive"};
+    Arguments line = {support_file("musl/lib/whole-libc.o"), "--allow-multiple-definition"};
+    append(line, exporting(support_file("musl/lib/libc.symbols")));
+    return line;
 }
 
 void link_executable(Arguments line, const Path& output, std::optional<Libc> libc, const Layout& layout) {

@@ -1,0 +1,102 @@
+"""The compilers under comparison, and a folder in which their builds are kept between runs."""
+
+import os
+import resource
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+from packages import PACKAGES
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[2]
+BIN = Path(os.environ.get("MVEE_BIN", ROOT / "build/bin")).resolve()
+LIBCS = ("musl", "system")
+
+
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def shell(script: str, folder: Path, log: Path, **variables: str) -> float:
+    """Returns the CPU seconds that the script took."""
+    before = children_cpu()
+    environment = os.environ | {"HERE": str(HERE), "PORT": str(free_port())} | variables
+    with log.open("wb") as sink:
+        command = ["bash", "-e", "-o", "pipefail", "-c", script]
+        subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, check=True)
+    return children_cpu() - before
+
+
+def write_script(path: Path, command: str) -> None:
+    path.unlink(missing_ok=True)
+    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    path.chmod(0o755)
+
+
+class Workspace:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def source(self, package: str) -> Path:
+        folder = self.folder / "sources" / package
+        if not list(folder.glob("*/")):
+            folder.mkdir(parents=True, exist_ok=True)
+            subprocess.run([ROOT / "libc-variants/debian-source", package], cwd=folder, check=True)
+        return next(path for path in folder.iterdir() if path.is_dir())
+
+    def plain_musl(self) -> Path:
+        """The same release with the same optimisation, from plain Clang and with its own allocator."""
+        sysroot = self.folder / "plain-musl"
+        if not (sysroot / "usr/include/linux").exists():
+            build = f"""./configure CC=clang-19 CFLAGS='-O2 -fPIC' --prefix={sysroot}/usr --syslibdir={sysroot}/lib &&
+                make -j2 install && cp -r {BIN}/../lib/mvee/musl/usr/include/{{asm*,linux}} {sysroot}/usr/include"""
+            shell(build, self.source("musl"), self.folder / "plain-musl.log")
+        return sysroot
+
+    def compiler(self, libc: str, ours: bool) -> str:
+        script = self.folder / f"{'mvee' if ours else 'plain'}-{libc}-cc"
+        if ours:
+            write_script(script, f"{BIN}/mvee-cc --libc={libc}")
+        elif libc == "system":
+            write_script(script, "clang-19")
+        else:
+            sysroot = self.plain_musl()
+            flags = f"--target=x86_64-linux-musl --sysroot={sysroot} --rtlib=compiler-rt --unwindlib=none"
+            flags += f" -dyld-prefix={sysroot}"
+            write_script(script, f"clang-19 --start-no-unused-arguments {flags} --end-no-unused-arguments")
+        return str(script)
+
+    def build(self, name: str, libc: str, ours: bool) -> tuple[Path, float]:
+        """Returns the folder, and the CPU seconds that its build took."""
+        package = PACKAGES[name]
+        folder = self.folder / f"{name}-{libc}-{'mvee' if ours else 'plain'}"
+        seconds = folder / "build.seconds"
+        if not seconds.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            shutil.copytree(self.source(package.source), folder, symlinks=True)
+            taken = shell(package.build, folder, folder / "build.log", CC=self.compiler(libc, ours), LIBC=libc)
+            for program in package.programs:
+                shutil.copy(folder / program, folder / f"{program}.built")
+            seconds.write_text(str(taken))
+        return folder, float(seconds.read_text())
+
+
+def select_variant(name: str, folder: Path, mode: str, seed: int = 0) -> None:
+    """Puts into each program's place what `mode` asks for: forward, reversed or monitored."""
+    for program in PACKAGES[name].programs:
+        built, path = folder / f"{program}.built", folder / program
+        if mode == "monitored":
+            write_script(path, f"{BIN}/mvee run -- {built}")
+        else:
+            direction = ["--reversed-first"] if mode == "reversed" else []
+            subprocess.run([BIN / "mvee-diversify", built, "-o", path, f"--seed={seed}", *direction], check=True)
