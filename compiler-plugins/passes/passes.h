@@ -1,14 +1,23 @@
 // The passes that mvee-cc adds to Clang.
 #pragma once
 
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/PassManager.h>
 
 namespace mvee::passes {
+
+inline uint64_t static_size(const llvm::AllocaInst& object) {
+    return object.getAllocationSize(object.getDataLayout()).value_or(llvm::TypeSize::getZero()).getFixedValue();
+}
 
 // A pass that runs at -O0 too.
 template <typename Pass>
 struct Required : llvm::PassInfoMixin<Pass> {
     static bool isRequired() { return true; }
+
+private:
+    Required() = default;
+    friend Pass;
 };
 
 // Zeroes the locals that -ftrivial-auto-var-init misses. Runs before the optimiser.

@@ -31,10 +31,6 @@ struct Rule {
     Value* sign;
 };
 
-uint64_t static_size(const AllocaInst& object) {
-    return object.getAllocationSize(object.getDataLayout())->getFixedValue();
-}
-
 // The caller puts a struct argument into its own frame, so one whose address is used needs a copy.
 bool copy_by_value_arguments(Function& function) {
     bool copied = false;

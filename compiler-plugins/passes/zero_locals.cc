@@ -40,11 +40,10 @@ SmallVector<Instruction*> lifetime_starts(AllocaInst& local) {
 void zero(AllocaInst& local, Instruction* before) {
     IRBuilder<> builder(before);
     Type* type = local.getAllocatedType();
-    const uint64_t size = local.getAllocationSize(local.getDataLayout())->getFixedValue();
     if (!local.isArrayAllocation() && type->isIntOrPtrTy()) {
         builder.CreateAlignedStore(Constant::getNullValue(type), &local, local.getAlign());
     } else {
-        builder.CreateMemSet(&local, builder.getInt8(0), size, local.getAlign());
+        builder.CreateMemSet(&local, builder.getInt8(0), static_size(local), local.getAlign());
     }
 }
 

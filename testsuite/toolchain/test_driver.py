@@ -6,7 +6,21 @@ from pathlib import Path
 
 import pytest
 
-from toolchain.harness import BIN, CC, CXX, DIVERSIFY, LIBCS, PLAIN_CC, inspect, output, outputs, run, variant
+from toolchain.harness import (
+    BIN,
+    CC,
+    CXX,
+    DIVERSIFY,
+    LIBCS,
+    PLAIN_CC,
+    Word,
+    Writer,
+    inspect,
+    output,
+    outputs,
+    run,
+    variant,
+)
 
 PART = 'const char *part(void) { return "linked"; }\n'
 MAIN = "#include <stdio.h>\nconst char *part(void);\nint main(void) { puts(part()); }\n"
@@ -14,39 +28,39 @@ LINKED = {"linked\n"}
 
 
 @pytest.fixture(autouse=True)
-def sources(project):
+def sources(project: Writer) -> None:
     project({"part.c": PART, "main.c": MAIN})
 
 
-def test_preprocessing_from_standard_input():
+def test_preprocessing_from_standard_input() -> None:
     assert output(CC, "-E", "-P", "-DWORD=42", "-x", "c", "-", input="WORD\n").split() == ["42"]
 
 
-def test_compiling_prints_nothing_and_writes_dependencies():
+def test_compiling_prints_nothing_and_writes_dependencies() -> None:
     result = run(CC, "-Werror", "-MMD", "-c", "main.c")
     assert (result.returncode, result.stderr) == (0, "")
     assert Path("main.d").read_text().split() == ["main.o:", "main.c"]
 
 
-def test_asking_for_the_version_links_nothing():
+def test_asking_for_the_version_links_nothing() -> None:
     assert "clang version 19" in run(CC, "-v").stderr
     assert not Path("a.out").exists()
 
 
-def test_response_file(project):
+def test_response_file(project: Writer) -> None:
     project({"options": '--libc=system main.c part.c -o "a program"'})
     output(CC, "@options")
     assert inspect("a program")["libc"] == "system"
 
 
-def test_response_file_too_long_for_the_kernel(project):
+def test_response_file_too_long_for_the_kernel(project: Writer) -> None:
     project({"options": "".join(f"-Wl,--defsym={'x' * 200}{i}=1\n" for i in range(12000))})
     output(CC, "@options", "main.c", "part.c")
     assert output("./a.out") == "linked\n"
 
 
 @pytest.mark.parametrize("how", ["rcs", "rcsT"])
-def test_static_archive_and_strip(how):
+def test_static_archive_and_strip(how: str) -> None:
     output(CC, "-g", "-c", "part.c")
     output("ar", how, "libpart.a", "part.o")
     output(CC, "-g", "main.c", "-L.", "-lpart", "-o", "program")
@@ -69,37 +83,37 @@ def test_static_archive_and_strip(how):
     ],
     ids=" ".join,
 )
-def test_usual_flags(flags):
+def test_usual_flags(flags: list[str]) -> None:
     output(CC, *flags, "main.c", "part.c")
     output(DIVERSIFY, "a.out", "-o", "fresh")
     assert outputs("./a.out") == outputs("./fresh") == LINKED
 
 
-def test_partial_link():
+def test_partial_link() -> None:
     output(CC, "-r", "main.c", "part.c", "-o", "both.o")
     output(CC, "both.o")
     assert output("./a.out") == "linked\n" and inspect("a.out")["plain_inputs"] == []
 
 
-def test_linking_to_nowhere():
+def test_linking_to_nowhere() -> None:
     assert run(CC, "main.c", "part.c", "-o", os.devnull).returncode == 0
 
 
-def test_link_dependencies_all_exist():
+def test_link_dependencies_all_exist() -> None:
     output(CC, "-c", "main.c", "part.c")
     output(CC, "main.o", "part.o", "-Wl,--dependency-file=depends")
     names = Path("depends").read_text().replace("\\\n", " ").replace(":", " ").split()
     assert "part.o" in names and all(map(os.path.exists, names))
 
 
-def test_builds_are_reproducible():
+def test_builds_are_reproducible() -> None:
     for name in ("first", "second"):
         output(CC, "main.c", "part.c", "-o", name)
     assert Path("first").read_bytes() == Path("second").read_bytes()
 
 
 @pytest.mark.parametrize("libc", LIBCS)
-def test_shared_library_and_plugin(project, libc):
+def test_shared_library_and_plugin(project: Writer, libc: str) -> None:
     library = """#include <stdint.h>
         static _Thread_local int calls = 40;
         __attribute__((noinline)) int is_below(char *older) { char newer[9], *volatile p = newer; return p < older; }
@@ -119,10 +133,11 @@ def test_shared_library_and_plugin(project, libc):
     output(CC, f"--libc={libc}", "main.c", "./libown.so", "-Wl,--version-script=hide-all,--exclude-libs,ALL")
     output(DIVERSIFY, "a.out", "-o", "fresh")
     assert outputs("./a.out") == outputs("./fresh") == {"42 41\n"}
-    assert [output(image, "direction") for image in ("./a.out", variant(Path("a.out").resolve(), 1))] == ["42 1\n", "42 0\n"]
+    assert output("./a.out", "direction") == "42 1\n"
+    assert output(variant("a.out", 1), "direction") == "42 0\n"
 
 
-def test_object_works_in_a_plain_program(project):
+def test_object_works_in_a_plain_program(project: Writer) -> None:
     project({"part.c": '#include <string.h>\nchar *part(void) { char text[9] = "linked"; return strdup(text); }'})
     output(CC, "--libc=system", "-c", "part.c")
     output(PLAIN_CC, "main.c", "part.o")
@@ -130,7 +145,7 @@ def test_object_works_in_a_plain_program(project):
 
 
 @pytest.mark.parametrize("libc", LIBCS)
-def test_program_with_its_own_allocator(project, libc):
+def test_program_with_its_own_allocator(project: Writer, libc: str) -> None:
     allocator = """#include <string.h>
         static char pool[1 << 20], *next = pool;
         void *malloc(size_t size) { return (next += (size + 15) & -16) - ((size + 15) & -16); }
@@ -143,7 +158,7 @@ def test_program_with_its_own_allocator(project, libc):
     assert outputs("./a.out") == LINKED and inspect("a.out")["protections"]["heap"] == "no"
 
 
-def test_cmake_project_with_a_shared_library_runs_once_installed(project):
+def test_cmake_project_with_a_shared_library_runs_once_installed(project: Writer) -> None:
     lists = """cmake_minimum_required(VERSION 3.20)
         project(example C)
         set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
@@ -160,14 +175,14 @@ def test_cmake_project_with_a_shared_library_runs_once_installed(project):
     assert outputs("installed/bin/main") == outputs("installed/bin/fresh") == LINKED
 
 
-def test_meson_project(project):
+def test_meson_project(project: Writer) -> None:
     project({"meson.build": "project('p', 'c')\nexecutable('main', 'main.c', link_with: library('part', 'part.c'))"})
     output("meson", "setup", "out", env=os.environ | {"CC": str(CC)})
     output("ninja", "-C", "out")
     assert outputs("out/main") == LINKED
 
 
-def test_autoconf_project(project):
+def test_autoconf_project(project: Writer) -> None:
     checks = "AC_INIT(p, 1)\nAC_PROG_CC\nAC_CHECK_FUNCS(strlcpy no_such_function)\nAC_CONFIG_FILES(Makefile)\nAC_OUTPUT"
     project({"configure.ac": checks, "Makefile.in": "CC = @CC@\nDEFS = @DEFS@\nmain: main.o part.o\n"})
     output("autoconf")
@@ -177,7 +192,7 @@ def test_autoconf_project(project):
     assert outputs("./main") == LINKED
 
 
-def test_ccache(tmp_path):
+def test_ccache(tmp_path: Path) -> None:
     environment = os.environ | {"CCACHE_DIR": str(tmp_path / "cache")}
     for _ in range(2):
         output("ccache", CC, "--libc=system", "-c", "part.c", env=environment)
@@ -187,7 +202,7 @@ def test_ccache(tmp_path):
     assert inspect("a.out")["plain_inputs"] == []
 
 
-def test_toolchain_can_be_moved(tmp_path):
+def test_toolchain_can_be_moved(tmp_path: Path) -> None:
     moved = tmp_path / "moved here"
     shutil.copytree(BIN.parent / "lib/mvee", moved / "lib/mvee")
     (moved / "bin").mkdir()
@@ -212,7 +227,7 @@ def test_toolchain_can_be_moved(tmp_path):
         (CC, ["foreign.o"], "foreign.o is incompatible"),
     ],
 )
-def test_errors_name_their_cause(compiler, arguments, message):
+def test_errors_name_their_cause(compiler: Path, arguments: list[Word], message: str) -> None:
     output(PLAIN_CC, "--target=aarch64-linux-gnu", "-c", "part.c", "-o", "foreign.o")
     output(CC, "-c", "part.c")
     Path("damaged.o").write_bytes(Path("part.o").read_bytes()[:200])
@@ -220,7 +235,7 @@ def test_errors_name_their_cause(compiler, arguments, message):
     assert result.returncode == 1 and message in result.stderr and not Path("a.out").exists()
 
 
-def test_object_for_the_other_libc_is_pointed_out():
+def test_object_for_the_other_libc_is_pointed_out() -> None:
     output(CC, "-c", "part.c")
     result = run(CC, "--libc=system", "main.c", "part.o")
     assert result.returncode == 0 and "part.o was compiled for musl" in result.stderr

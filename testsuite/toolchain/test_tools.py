@@ -2,28 +2,45 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
-from toolchain.harness import CC, DIVERSIFY, FAILED, INSPECT, MVEE, PLAIN_CC, inspect, output, outputs, run, symbols
+from toolchain.harness import (
+    CC,
+    DIVERSIFY,
+    FAILED,
+    INSPECT,
+    MVEE,
+    PLAIN_CC,
+    Builder,
+    Word,
+    Writer,
+    in_order,
+    inspect,
+    output,
+    outputs,
+    run,
+    symbols,
+)
 
 
 @pytest.fixture
-def program(built, project):
-    return shutil.copy(built("programs/stack.c", "--libc=musl", "-O2"), Path("program").resolve())
+def program(built: Builder, project: Writer) -> Path:
+    return Path(shutil.copy(built("programs/stack.c", "--libc=musl", "-O2"), "program")).resolve()
 
 
-def test_the_seed_alone_decides(program):
+def test_the_seed_alone_decides(program: Path) -> None:
     for source, name, seed in ((program, "a", 1), (program, "b", 2), ("b", "again", 1)):
         output(MVEE, "diversify", source, "-o", name, "--seed", str(seed))
     assert Path("a").read_bytes() == Path("again").read_bytes()
     first, second = symbols("a", "T"), symbols("b", "T")
-    assert sorted(first, key=first.get) != sorted(second, key=second.get)
+    assert in_order(first, list(first)) != in_order(second, list(first))
     assert outputs("./again", "frames") == {"ok\n"}
 
 
-def test_diversifying_in_place_gives_a_new_layout_each_time(program):
+def test_diversifying_in_place_gives_a_new_layout_each_time(program: Path) -> None:
     seen = set()
     for _ in range(2):
         output(DIVERSIFY, program, "-o", program)
@@ -31,34 +48,34 @@ def test_diversifying_in_place_gives_a_new_layout_each_time(program):
     assert len(seen) == 2 and output(program, "frames") == "ok\n"
 
 
-def test_built_program(program):
+def test_built_program(program: Path) -> None:
     report = inspect(program)
     assert (report["kind"], report["libc"], len(report["variants"])) == ("built", "musl", 2)
     assert set(report["protections"].values()) == {"yes"}
     assert "built by mvee-cc" in output(MVEE, "inspect", program)
 
 
-def test_glibc_program(built):
+def test_glibc_program(built: Builder) -> None:
     report = inspect(built("programs/stack.c", "--libc=system", "-O0"))
     assert [name for name, extent in report["protections"].items() if extent != "yes"] == ["call numbers"]
     assert "libc.so.6" in report["shared_libraries"]
 
 
 @pytest.mark.parametrize(("flag", "extent"), [("-pie", "yes"), ("-no-pie", "partly")])
-def test_stock_program(project, flag, extent):
+def test_stock_program(project: Writer, flag: str, extent: str) -> None:
     project({"main.c": "int main(void) {}"})
     output(PLAIN_CC, flag, "main.c")
     protections = inspect("a.out")["protections"]
     assert protections.pop("addresses") == extent and set(protections.values()) == {"no"}
 
 
-def test_script_and_search_in_path(program, project):
+def test_script_and_search_in_path(program: Path, project: Writer) -> None:
     project({"script": f"#! {program} -x\n"})
     assert (inspect("./script")["interpreter"], inspect("./script")["kind"]) == (str(program), "built")
     assert inspect("sh")["kind"] == "stock"
 
 
-def test_plain_inputs_link_and_are_named(project):
+def test_plain_inputs_link_and_are_named(project: Writer) -> None:
     main = "int one(void), two(void), three(void);\nint main(void) { return one() + two() + three() - 3; }"
     project({"main.c": main} | {f"{name}.c": f"int {name}(void) {{ return 1; }}" for name in ("one", "two", "three")})
     output(PLAIN_CC, "-c", "one.c", "two.c")
@@ -71,11 +88,11 @@ def test_plain_inputs_link_and_are_named(project):
     assert outputs("./a.out") == {""}
 
 
-def flip(data, offset):
+def flip(data: bytes, offset: int) -> bytes:
     return data[:offset] + bytes([data[offset] ^ 0x40]) + data[offset + 1 :]
 
 
-DAMAGES = {
+DAMAGES: dict[str, tuple[Callable[[bytes, int], bytes], str]] = {
     "truncated": (lambda data, _: data[: len(data) // 2], "damaged"),
     "flipped bit": (lambda data, start: flip(data, start + 5000), "damaged"),
     "bad directory": (lambda data, start: flip(data, start - 4096), "damaged"),
@@ -87,7 +104,7 @@ DAMAGES = {
 
 @pytest.mark.parametrize("tool", [[INSPECT], [DIVERSIFY, "-o", "new"]], ids=["inspect", "diversify"])
 @pytest.mark.parametrize("damage", DAMAGES)
-def test_bad_files_get_a_clear_error(program, tool, damage):
+def test_bad_files_get_a_clear_error(program: Path, tool: list[Word], damage: str) -> None:
     change, message = DAMAGES[damage]
     Path("bad").write_bytes(change(program.read_bytes(), inspect(program)["variants"][1]["offset"]))
     result = run(*tool, "./bad")
@@ -108,7 +125,7 @@ def test_bad_files_get_a_clear_error(program, tool, damage):
         ([DIVERSIFY, "program", "-o", "new", "--seed", "x"], "--seed"),
     ],
 )
-def test_misuse(program, arguments, message):
+def test_misuse(program: Path, arguments: list[Word], message: str) -> None:
     Path("foreign").write_bytes(flip(Path("/bin/sh").read_bytes(), 18))
     result = run(*arguments)
     assert result.returncode == FAILED and message in result.stderr

@@ -22,14 +22,14 @@ PACKAGES = {
         build=f"CFLAGS=-O2 ./configure && make && {CORPUS}",
         programs=("example", "minigzip", "examplesh", "minigzipsh"),
         test="make -o static -o shared teststatic testshared",
-        workload="./minigzip <corpus | ./minigzip -d",
+        workload="./minigzip <corpus | ./minigzip -d >/dev/null",
     ),
     "bzip2": Package(
         source="bzip2",
         build=f'make CC="$CC" bzip2 && {CORPUS}',
         programs=("bzip2",),
         test="make -o bzip2 test",
-        workload="export LD_LIBRARY_PATH=.; ./bzip2 <corpus | ./bzip2 -d",
+        workload="export LD_LIBRARY_PATH=.; ./bzip2 <corpus | ./bzip2 -d >/dev/null",
     ),
     # Lua seeds its hash from addresses unless told otherwise, and tables would be walked in different orders.
     "lua": Package(
@@ -72,11 +72,13 @@ PACKAGES = {
             http { server { listen 127.0.0.1:$PORT; root .; } }" >test.conf &&
             "$HERE/serve-and-fetch" CHANGES objs/nginx -p "$PWD" -c test.conf""",
     ),
+    # The skipped test restores a dump of a later format version, and fails with any compiler.
     "redis": Package(
         source="redis",
         build='make MALLOC=libc USE_SYSTEMD=no CC="$CC" -C src redis-server redis-cli',
         programs=("src/redis-server",),
-        test="""./runtest --clients 1 --baseport $PORT --dont-clean --tags -slow $(printf -- '--single unit/%s ' \
-            type/string type/incr type/hash type/set type/zset type/list keyspace expire multi pubsub scripting dump)""",
+        test="""./runtest --clients 1 --baseport $PORT --dont-clean --tags -slow \
+            --skiptest 'RESTORE fail with invalid payload size' $(printf -- '--single unit/%s ' \
+            type/{string,incr,hash,set,zset,list} keyspace expire multi pubsub scripting dump)""",
     ),
 }

@@ -3,12 +3,13 @@
 import subprocess
 from pathlib import Path
 
-from workspace import BIN, LIBCS, Workspace
+from toolchain.harness import CC, DIVERSIFY, LIBCS, MVEE, PLAIN_CC, Word
+from toolchain.long.workspace import Workspace
 
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os")
 
 
-def output(command: list[str | Path], folder: Path, timeout: float) -> bytes | None:
+def output(command: list[Word], folder: Path, timeout: float) -> bytes | None:
     try:
         result = subprocess.run(command, cwd=folder, capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:
@@ -20,25 +21,25 @@ def compare_random_programs(workspace: Workspace, count: int, modes: list[str]) 
     folder = workspace.folder / "csmith"
     folder.mkdir(exist_ok=True)
 
-    def run(*command: str | Path) -> None:
+    def run(*command: Word) -> None:
         subprocess.run(command, cwd=folder, check=True)
 
-    commands: dict[str, list[str | Path]] = {
+    commands: dict[str, list[Word]] = {
         "forward": ["./forward"],
         "reversed": ["./reversed"],
-        "monitored": [BIN / "mvee", "run", "--", "./forward"],
+        "monitored": [MVEE, "run", "--", "./forward"],
     }
     seed = compared = differing = 0
     while compared < count:
         seed += 1
         flags = ["-w", "-I/usr/include/csmith", LEVELS[seed % len(LEVELS)], "random.c"]
         run("csmith", "--seed", str(seed), "--output", "random.c")
-        run("clang-19", *flags, "-o", "plain")
+        run(PLAIN_CC, *flags, "-o", "plain")
         wanted = output(["./plain"], folder, timeout=1)
         if wanted is None:  # Csmith does not promise that a program ends.
             continue
-        run(BIN / "mvee-cc", f"--libc={LIBCS[seed % 2]}", f"--seed={seed}", *flags, "-o", "forward")
-        run(BIN / "mvee-diversify", "forward", "-o", "reversed", "--reversed-first")
+        run(CC, f"--libc={LIBCS[seed % 2]}", f"--seed={seed}", *flags, "-o", "forward")
+        run(DIVERSIFY, "forward", "-o", "reversed", "--reversed-first")
         wrong = [mode for mode in modes if output(commands[mode], folder, timeout=120) != wanted]
         if wrong:
             print(f"FAIL  csmith --seed {seed}: {', '.join(wrong)}", flush=True)

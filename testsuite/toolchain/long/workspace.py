@@ -1,23 +1,19 @@
 """The compilers under comparison, and a folder in which their builds are kept between runs."""
 
 import os
-import resource
 import shutil
 import socket
 import subprocess
 from pathlib import Path
 
-from packages import PACKAGES
+from toolchain.harness import BIN, CC, DIVERSIFY, MVEE, PLAIN_CC, ROOT
+from toolchain.long.packages import PACKAGES
 
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[2]
-BIN = Path(os.environ.get("MVEE_BIN", ROOT / "build/bin")).resolve()
-LIBCS = ("musl", "system")
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+class ScriptFailure(Exception):
+    """A recipe did not succeed."""
 
 
 def free_port() -> int:
@@ -28,12 +24,17 @@ def free_port() -> int:
 
 def shell(script: str, folder: Path, log: Path, **variables: str) -> float:
     """Returns the CPU seconds that the script took."""
-    before = children_cpu()
     environment = os.environ | {"HERE": str(HERE), "PORT": str(free_port())} | variables
+    command = ["bash", "-e", "-o", "pipefail", "-c", script]
     with log.open("wb") as sink:
-        command = ["bash", "-e", "-o", "pipefail", "-c", script]
-        subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, check=True)
-    return children_cpu() - before
+        bash = subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink
+        )
+    _, status, usage = os.wait4(bash.pid, 0)
+    bash.returncode = os.waitstatus_to_exitcode(status)
+    if bash.returncode != 0:
+        raise ScriptFailure(f"status {bash.returncode}; see {log}")
+    return usage.ru_utime + usage.ru_stime
 
 
 def write_script(path: Path, command: str) -> None:
@@ -58,7 +59,7 @@ class Workspace:
         """The same release with the same optimisation, from plain Clang and with its own allocator."""
         sysroot = self.folder / "plain-musl"
         if not (sysroot / "usr/include/linux").exists():
-            build = f"""./configure CC=clang-19 CFLAGS='-O2 -fPIC' --prefix={sysroot}/usr --syslibdir={sysroot}/lib &&
+            build = f"""./configure CC={PLAIN_CC} CFLAGS='-O2 -fPIC' --prefix={sysroot}/usr --syslibdir={sysroot}/lib &&
                 make -j2 install && cp -r {BIN}/../lib/mvee/musl/usr/include/{{asm*,linux}} {sysroot}/usr/include"""
             shell(build, self.source("musl"), self.folder / "plain-musl.log")
         return sysroot
@@ -66,14 +67,14 @@ class Workspace:
     def compiler(self, libc: str, ours: bool) -> str:
         script = self.folder / f"{'mvee' if ours else 'plain'}-{libc}-cc"
         if ours:
-            write_script(script, f"{BIN}/mvee-cc --libc={libc}")
+            write_script(script, f"{CC} --libc={libc}")
         elif libc == "system":
-            write_script(script, "clang-19")
+            write_script(script, PLAIN_CC)
         else:
             sysroot = self.plain_musl()
             flags = f"--target=x86_64-linux-musl --sysroot={sysroot} --rtlib=compiler-rt --unwindlib=none"
-            flags += f" -dyld-prefix={sysroot}"
-            write_script(script, f"clang-19 --start-no-unused-arguments {flags} --end-no-unused-arguments")
+            flags += f" --dyld-prefix={sysroot}"
+            write_script(script, f"{PLAIN_CC} --start-no-unused-arguments {flags} --end-no-unused-arguments")
         return str(script)
 
     def build(self, name: str, libc: str, ours: bool) -> tuple[Path, float]:
@@ -96,7 +97,7 @@ def select_variant(name: str, folder: Path, mode: str, seed: int = 0) -> None:
     for program in PACKAGES[name].programs:
         built, path = folder / f"{program}.built", folder / program
         if mode == "monitored":
-            write_script(path, f"{BIN}/mvee run -- {built}")
+            write_script(path, f"{MVEE} run -- {built}")
         else:
             direction = ["--reversed-first"] if mode == "reversed" else []
-            subprocess.run([BIN / "mvee-diversify", built, "-o", path, f"--seed={seed}", *direction], check=True)
+            subprocess.run([DIVERSIFY, built, "-o", path, f"--seed={seed}", *direction], check=True)

@@ -33,7 +33,7 @@ static void expect_exit(pid_t child, int wanted) {
 }
 
 static void processes(void) {
-    pid_t child = vfork();
+    pid_t child = vfork(); /* NOLINT(bugprone-unsafe-functions): it has a call stub of its own. */
     if (child == 0) _exit(3);
     expect_exit(child, 3);
     CHECK(posix_spawn(&child, "/bin/sh", NULL, NULL, (char*[]){"sh", "-c", "exit 4", NULL}, environ) == 0);
