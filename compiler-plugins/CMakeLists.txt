@@ -22,7 +22,8 @@ target_include_directories(llvm_headers SYSTEM INTERFACE ${llvm_include})
 # Full debug information for LLVM's templates would double the time to build.
 target_compile_options(llvm_headers INTERFACE $<$<CONFIG:RelWithDebInfo>:-g1>)
 
-add_library(passes MODULE passes/mark_object.cc passes/plugin.cc passes/reverse_stack.cc passes/zero_locals.cc)
+add_library(passes MODULE
+    passes/align_thread_locals.cc passes/mark_object.cc passes/plugin.cc passes/reverse_stack.cc passes/zero_locals.cc)
 target_link_libraries(passes PRIVATE llvm_headers)
 set_target_properties(passes PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${support_dir})
 

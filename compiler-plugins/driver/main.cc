@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <iostream>
 
 #include "compiler-plugins/passes/marks.h"
 #include "compiler-plugins/support/options.h"
@@ -9,6 +10,19 @@
 
 namespace mvee::toolchain {
 namespace {
+
+constexpr const char* kHelp = R"(A C and C++ compiler for programs that carry their own variants. Its options:
+
+  --libc=musl         The diversified musl. The default for C
+  --libc=system       glibc and the system's libraries. The default for C++
+  --variants=N        How many variants a program carries, from 2 (the default) to 16
+  --seed=N            Decides the layouts; 0 by default
+  --reversed-first    Let a native run use a reversed variant
+  --no-reverse-stack  Keep this file's locals in the ordinary frame in all variants
+
+All other options are Clang's.
+
+)";
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
     return std::ranges::find(words, word) != words.end();
@@ -19,6 +33,10 @@ bool is_overruled(std::string_view argument) {
     return argument.starts_with("-flto") || argument.starts_with("-fuse-ld=") || argument.starts_with("--ld-path=") ||
            is_one_of(argument, {"-no-pie", "-nopie", "-fno-pie", "-fno-PIE", "-fno-pic", "-fno-PIC",
                                 "-fno-function-sections", "-fno-data-sections"});
+}
+
+bool concerns_unwinder(std::string_view argument) {
+    return is_one_of(argument, {"-fexceptions", "-static-libgcc", "-shared-libgcc"});
 }
 
 // The next word is not an option of the driver, whatever it looks like.
@@ -87,6 +105,10 @@ Arguments added_arguments(const Options& options, Libc libc) {
     const bool cxx = cxx_driver || invocation.cxx;
     const Libc libc = invocation.options.libc.value_or(cxx ? Libc::kSystem : Libc::kMusl);
     if (cxx && libc == Libc::kMusl) throw Failure("--libc=musl: there is no C++ library for musl; use --libc=system");
+
+    // There is no unwinder for musl, and nothing that throws.
+    if (libc == Libc::kMusl) std::erase_if(invocation.clangs, concerns_unwinder);
+    if (std::ranges::count(invocation.clangs, "--help") > 0) std::cout << kHelp << std::flush;
 
     invocation.ours.emplace_back(libc == Libc::kMusl ? "--libc=musl" : "--libc=system");
     setenv(kOptionsVariable, join_arguments(invocation.ours).c_str(), 1);

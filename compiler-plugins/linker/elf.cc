@@ -131,6 +131,11 @@ uint64_t relro_pages(std::string_view file) {
     return relro == nullptr ? 0 : (relro->p_vaddr + relro->p_memsz) / kPageSize - relro->p_vaddr / kPageSize;
 }
 
+uint64_t thread_local_size(std::string_view file) {
+    const Segment* block = find_segment(parse(file), PT_TLS);
+    return block == nullptr ? 0 : llvm::alignTo(block->p_memsz, std::max<uint64_t>(block->p_align, 1));
+}
+
 std::optional<DynamicString> search_path(std::string_view file) {
     const File elf = parse(file);
     const auto entries = dynamic_entries(elf, {DT_RUNPATH, DT_RPATH});

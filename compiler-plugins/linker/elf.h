@@ -18,6 +18,8 @@ bool defines(std::string_view object, std::string_view symbol);
 std::vector<std::string> needed_libraries(std::string_view file);
 // How many pages the dynamic linker will make read-only.
 uint64_t relro_pages(std::string_view file);
+// How many bytes the thread-local variables take in each thread.
+uint64_t thread_local_size(std::string_view file);
 
 struct DynamicString {
     std::string text;

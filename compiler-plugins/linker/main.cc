@@ -62,7 +62,9 @@ Arguments executable_arguments(const Arguments& arguments, std::optional<Libc> l
     line.insert(line.end(), libc_argument, arguments.end());
 
     append(line, {"-pie", support_file("direction.o")});
-    if (libc == Libc::kMusl) append(line, {"--no-dynamic-linker", "--pack-dyn-relocs=none"});
+    // musl 1.2.3 cannot read packed relocations.
+    if (libc == Libc::kMusl)
+        append(line, {"--no-dynamic-linker", "--pack-dyn-relocs=none", "-znopack-relative-relocs"});
     if (libc) {
         append(line, {support_file("guard.o"), support_file("mirror.o")});
         append(line, exporting(support_file("runtime.symbols")));
@@ -95,6 +97,12 @@ void link_executable(Arguments line, const Path& output, std::optional<Libc> lib
     linker->write(make_kit(survey, libc).pack(), output);
 }
 
+// A missing library, a run-time for sanitizers or profiling, or a fortified object.
+bool hints_at_glibc(llvm::StringRef messages) {
+    return std::ranges::any_of(std::array{"unable to find library", "libclang_rt.", "gcrt1.o", "_chk\n"},
+                               [&](const char* sign) { return messages.contains(sign); });
+}
+
 int link(const Arguments& arguments) {
     Options options;
     const char* from_driver = std::getenv(kOptionsVariable);
@@ -110,7 +118,7 @@ int link(const Arguments& arguments) {
     try {
         link_executable(executable_arguments(arguments, libc), output_of(arguments), libc, options.layout);
     } catch (const LinkFailure& failure) {
-        if (libc == Libc::kMusl && failure.messages.find("unable to find library") != std::string::npos) {
+        if (libc == Libc::kMusl && hints_at_glibc(failure.messages)) {
             llvm::errs() << "mvee-cc: note: the system's libraries are built for glibc; --libc=system uses them\n";
         }
         return 1;

@@ -130,7 +130,7 @@ private:
         for (const llvm::StringRef line : lines(response)) {
             Arguments words = split_arguments(line);
             if (words.empty() || is_left_out(words.front())) continue;
-            if (words.front() == VariantLinker::kFirstOwnArgument) break;
+            if (line.contains(VariantLinker::kFirstOwnArgument)) break;
             // The compiler's temporary names would keep builds from being reproducible.
             if (words.size() == 1 && words.front().ends_with(".o") && kit_.files.contains(words.front())) {
                 auto file = kit_.files.extract(words.front());

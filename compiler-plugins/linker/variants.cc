@@ -17,6 +17,7 @@ constexpr unsigned kMaxAttempts = 32;
 // Other sections must keep their order, which is that of constructors and of tables that programs build from sections.
 // The last pattern takes .bss and COMMON as one group, since they end up side by side.
 constexpr std::array kMovableSections = {".text*", ".rodata*", ".data*", "[.C][bO][sM][sM]*"};
+constexpr std::array kThreadLocalSections = {".tdata*", ".tbss*"};
 
 // Variants 0 and 1 share a shuffle, as do 2 and 3. To lld, 0 means a random seed and -1 a reversal.
 uint32_t shuffle_seed(uint64_t seed, unsigned index, unsigned attempt) {
@@ -44,6 +45,11 @@ std::string input_path(const Arguments& arguments, const Path& path) {
     return option_value(arguments, "chroot") ? std::filesystem::relative(path) : path;
 }
 
+// These sizes show in system calls, so they must be equal in all variants. Padding makes them depend on the order.
+std::array<uint64_t, 2> visible_sizes(std::string_view image) {
+    return {elf::relro_pages(image), elf::thread_local_size(image)};
+}
+
 // A build system would link again and again for a dependency that is gone.
 void drop_dependency(const Path& file, const std::string& gone) {
     std::string text = read_file(file);
@@ -61,13 +67,15 @@ void VariantLinker::link(unsigned index, const Path& output, const Arguments& ex
     // The reversed variant of a pair has the opposite order, so no distance between two symbols is shared.
     const bool reversed = (index % 2 == 1) != layout_.reversed_first;
     Arguments line = arguments_;
-    append(line, {std::string(kFirstOwnArgument), "-o", output,
-                  std::string("--defsym=__mvee_direction=") + (reversed ? "__mvee_reversed" : "__mvee_forward")});
-    const std::string seed = std::to_string(shuffle_seed(layout_.seed, index, attempt_));
-    for (const std::string sections : kMovableSections) {
-        line.push_back("--shuffle-sections=" + sections + "=" += seed);
+    const char* direction = reversed ? "__mvee_reversed" : "__mvee_forward";
+    append(line, {"--defsym=" + std::string(kFirstOwnArgument) + direction, "--threads=1", "-o", output});
+    const auto shuffle = [&](const std::string& sections, uint32_t seed) {
+        line.push_back("--shuffle-sections=" + sections + "=" + std::to_string(seed));
         if (reversed) line.push_back("--shuffle-sections=" + sections + "=-1");
-    }
+    };
+    for (const char* sections : kMovableSections) shuffle(sections, shuffle_seed(layout_.seed, index, attempt_));
+    // All pairs share this shuffle, since each further one makes equal sizes less likely.
+    for (const char* sections : kThreadLocalSections) shuffle(sections, shuffle_seed(layout_.seed, 0, attempt_));
     append(line, extra);
 
     // The user hears from one link only.
@@ -101,8 +109,7 @@ bool VariantLinker::try_write(std::string_view kit, const Path& output) {
     // Configure scripts link to /dev/null.
     if (!std::filesystem::is_regular_file(output)) return true;
     const std::string program = read_file(output);
-    // The dynamic linker's mprotect must be equal in all variants, and padding can tip its size over a page.
-    const auto agrees = [&](const std::string& image) { return elf::relro_pages(image) == elf::relro_pages(program); };
+    const auto agrees = [&](const std::string& image) { return visible_sizes(image) == visible_sizes(program); };
     if (!std::ranges::all_of(embedded_, agrees)) return false;
     if (has_search_path(arguments_)) share_search_path(output);
     return true;
@@ -113,7 +120,7 @@ void VariantLinker::write(std::string_view kit, const Path& output) {
         if (try_write(kit, output)) return;
     }
     std::filesystem::remove(output);
-    throw Failure("found no layouts whose relocated data have equal sizes; link with -Wl,-z,norelro");
+    throw Failure("found no layouts in which relocated and thread-local data have equal sizes; try another --seed");
 }
 
 }  // namespace mvee::toolchain

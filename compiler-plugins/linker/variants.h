@@ -16,8 +16,8 @@ Path lld();
 
 class VariantLinker {
 public:
-    // Everything from this argument on belongs to one variant.
-    static constexpr std::string_view kFirstOwnArgument = "--threads=1";
+    // Everything from the argument that holds this text on belongs to one variant.
+    static constexpr std::string_view kFirstOwnArgument = "__mvee_direction=";
 
     VariantLinker(Arguments arguments, const Layout& layout) : arguments_(std::move(arguments)), layout_(layout) {}
 

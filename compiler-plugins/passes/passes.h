@@ -30,6 +30,11 @@ struct ReverseStack : Required<ReverseStack> {
     static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses);
 };
 
+// Gives thread-local variables one alignment, so that they take the same room in any order.
+struct AlignThreadLocals : Required<AlignThreadLocals> {
+    static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses);
+};
+
 // Lets the linker tell this object from a plain one.
 struct MarkObject : Required<MarkObject> {
     static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& analyses);

@@ -12,6 +12,7 @@ void add_passes(llvm::PassBuilder& builder) {
     });
     builder.registerOptimizerLastEPCallback([](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
         passes.addPass(mvee::passes::ReverseStack());
+        passes.addPass(mvee::passes::AlignThreadLocals());
         passes.addPass(mvee::passes::MarkObject());
     });
 }

@@ -67,9 +67,9 @@ void write_file(const Path& path, std::string_view contents) {
     if (error) fail("write", path, error);
 }
 
-Scratch::Scratch() {
-    std::string name = std::filesystem::absolute(std::filesystem::temp_directory_path()) / "mvee-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) fail("create", name, last_error());
+Scratch::Scratch(const Path& parent) {
+    std::string name = std::filesystem::absolute(parent) / "mvee-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) fail("write into", parent, last_error());
     path_ = name;
 }
 

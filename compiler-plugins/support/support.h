@@ -31,7 +31,7 @@ void write_file(const Path& path, std::string_view contents);
 // A private folder that goes away with the object.
 class Scratch {
 public:
-    Scratch();
+    explicit Scratch(const Path& parent = std::filesystem::temp_directory_path());
     ~Scratch();
     Scratch(const Scratch&) = delete;
     Scratch& operator=(const Scratch&) = delete;

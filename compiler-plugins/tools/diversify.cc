@@ -21,14 +21,20 @@ void diversify(const Path& input, const Path& output, const Layout& layout, cons
     if (!std::filesystem::is_directory(output.parent_path())) {
         throw Failure("cannot write " + output.string() + ": its folder does not exist");
     }
+    if (std::filesystem::exists(output) && !std::filesystem::is_regular_file(output)) {
+        throw Failure("cannot write " + output.string() + ": not a regular file");
+    }
+    // The output may be the only copy of the program, and about to be started: it changes in one step or not at all.
+    const Scratch beside_output(output.parent_path());
     const Scratch scratch;
     kit.extract_to(scratch / "kit");
     std::filesystem::current_path(scratch / "kit");
     try {
-        VariantLinker(arguments, layout).write(packed, output);
+        VariantLinker(arguments, layout).write(packed, beside_output / "program");
     } catch (const LinkFailure&) {
         throw Failure("cannot link " + output.string() + " from " + input.string());
     }
+    std::filesystem::rename(beside_output / "program", output);
 }
 
 uint64_t random_seed() {

@@ -36,7 +36,7 @@ def output(*command: Word, **options: Any) -> str:
 
 
 def inspect(program: Word) -> Any:
-    return json.loads(output(INSPECT, "--json", Path(program).resolve()))
+    return json.loads(output(INSPECT, "--json", program))
 
 
 def variant(program: Word, index: int) -> Path:

@@ -79,6 +79,7 @@ def test_static_archive_and_strip(how: str) -> None:
         ["-no-pie", "-fno-pic"],
         ["-O2", "-flto", "-fuse-ld=gold"],
         ["-s", "-Wl,--gc-sections,--as-needed,-z,relro,-Map=map"],
+        ["-Werror", "-static-libgcc", "-Wl,-z,pack-relative-relocs"],
         ["-g", "-gz", "-fstack-protector-all", "-rdynamic"],
     ],
     ids=" ".join,
@@ -87,6 +88,21 @@ def test_usual_flags(flags: list[str]) -> None:
     output(CC, *flags, "main.c", "part.c")
     output(DIVERSIFY, "a.out", "-o", "fresh")
     assert outputs("./a.out") == outputs("./fresh") == LINKED
+
+
+def test_cleanups_link_with_exceptions_enabled(project: Writer) -> None:
+    main = """#include <stdio.h>
+        const char *part(void);
+        void show(const char **text) { puts(*text); }
+        int main(void) { const char *text __attribute__((cleanup(show))) = ""; text = part(); }"""
+    project({"main.c": main})
+    output(CC, "-fexceptions", "main.c", "part.c")
+    assert output("./a.out") == "linked\n"
+
+
+def test_help_has_both_sets_of_options() -> None:
+    text = output(CC, "--help")
+    assert text.index("--libc=system") < text.index("-Xlinker")
 
 
 def test_partial_link() -> None:
@@ -222,6 +238,7 @@ def test_toolchain_can_be_moved(tmp_path: Path) -> None:
         (CXX, ["--libc=musl"], "no C++ library for musl"),
         (CC, ["part.c", "-lz"], "--libc=system uses them"),
         (CC, ["part.c", "/usr/lib/x86_64-linux-gnu/libz.so"], "built for glibc"),
+        (CC, ["part.c", "--coverage"], "--libc=system uses them"),
         (CC, [], "undefined symbol: part"),
         (CC, ["damaged.o"], "damaged.o"),
         (CC, ["foreign.o"], "foreign.o is incompatible"),

@@ -8,6 +8,7 @@ import pytest
 from toolchain.harness import (
     CC,
     LIBCS,
+    MVEE,
     Builder,
     Writer,
     command,
@@ -47,6 +48,18 @@ def test_globals_lie_in_opposite_orders(project: Writer, flag: str) -> None:
         names = [name for name in first if name.startswith(f"{group}_")]
         assert len(names) >= 8
         assert in_order(first, names) == in_order(second, names)[::-1]
+
+
+@pytest.mark.parametrize("libc", LIBCS)
+def test_thread_locals_lie_in_opposite_orders_and_take_equal_room(project: Writer, libc: str) -> None:
+    shapes = [(1, 1), (3, 1), (17, 1), (8, 8), (5, 64), (40, 32), (4, 4), (70, 64)]
+    lines = [f"_Thread_local _Alignas({unit}) char own{i}[{size}];" for i, (size, unit) in enumerate(shapes)]
+    project({"main.c": "\n".join([*lines, "int main(void) { return own0[0]; }"])})
+    output(CC, f"--libc={libc}", "--variants=4", "main.c", "-o", "program")
+    first, second = symbols("program", "B"), symbols(variant("program", 1), "B")
+    names = [name for name in first if name.startswith("own")]
+    assert len(names) == len(shapes) and in_order(first, names) == in_order(second, names)[::-1]
+    assert output(MVEE, "run", "-n", "4", "--", "./program") == ""
 
 
 @pytest.mark.parametrize("libc", LIBCS)

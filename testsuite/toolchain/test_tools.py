@@ -23,6 +23,7 @@ from toolchain.harness import (
     outputs,
     run,
     symbols,
+    variant,
 )
 
 
@@ -40,12 +41,18 @@ def test_the_seed_alone_decides(program: Path) -> None:
     assert outputs("./again", "frames") == {"ok\n"}
 
 
+def test_diversifying_with_the_first_seed_gives_the_first_layout(program: Path) -> None:
+    output(DIVERSIFY, program, "-o", "again", "--seed", "0")
+    assert symbols(variant("again", 1), "TDB") == symbols(variant(program, 1), "TDB")
+
+
 def test_diversifying_in_place_gives_a_new_layout_each_time(program: Path) -> None:
     seen = set()
     for _ in range(2):
         output(DIVERSIFY, program, "-o", program)
         seen.add(program.read_bytes())
     assert len(seen) == 2 and output(program, "frames") == "ok\n"
+    assert os.listdir() == ["program"]
 
 
 def test_built_program(program: Path) -> None:
@@ -121,6 +128,7 @@ def test_bad_files_get_a_clear_error(program: Path, tool: list[Word], damage: st
         ([INSPECT, "/usr/lib/x86_64-linux-gnu/libz.so"], "a shared library"),
         ([DIVERSIFY, "/bin/sh", "-o", "new"], "that mvee-cc has built"),
         ([DIVERSIFY, "program", "-o", "missing/new"], "folder does not exist"),
+        ([DIVERSIFY, "program", "-o", "."], "not a regular file"),
         ([DIVERSIFY, "program"], "-o"),
         ([DIVERSIFY, "program", "-o", "new", "--seed", "x"], "--seed"),
     ],

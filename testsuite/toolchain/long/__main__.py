@@ -43,10 +43,16 @@ def main() -> int:
     passed = True
     for name in options.packages:
         for libc in options.libcs:
-            if options.job == "test":
-                passed &= test(workspace, name, libc, options.modes)
-            else:
-                measure(workspace, name, libc, options.rounds)
+            if libc == "musl" and PACKAGES[name].needs_system_libraries:
+                continue
+            try:
+                if options.job == "test":
+                    passed &= test(workspace, name, libc, options.modes)
+                else:
+                    measure(workspace, name, libc, options.rounds)
+            except ScriptFailure as failure:
+                print(f"FAIL  {name} {libc}: {failure}")
+                passed = False
             sys.stdout.flush()
     return int(not passed)
 

@@ -10,6 +10,7 @@ class Package:
     programs: tuple[str, ...]  # What the tests run, and so what gets swapped for another variant or the monitor.
     test: str  # $HERE is this folder, and $PORT a free port.
     workload: str = ""  # Timed.
+    needs_system_libraries: bool = False
 
 
 CORPUS = "for i in $(seq 40); do cat ./*.c; done >corpus"
@@ -47,11 +48,18 @@ PACKAGES = {
             $CC -O2 -c sqlite3.c -DSQLITE_ENABLE_RTREE -DSQLITE_ENABLE_FTS4 -DSQLITE_ENABLE_DBSTAT_VTAB \
                 -DSQLITE_ENABLE_DBPAGE_VTAB -DSQLITE_ENABLE_MEMSYS5 &&
             $CC -O2 shell.c sqlite3.o -o sqlite3 -lm && $CC -O2 -I. test/speedtest1.c sqlite3.o -o speedtest1 -lm &&
-            $CC -O2 -I. -Iext/recover -DSQLITE_OSS_FUZZ {SQLITE_SOURCES} sqlite3.o -o fuzzcheck -lm""",
+            $CC -O2 -I. -Iext/recover -DSQLITE_CORE -DSQLITE_OSS_FUZZ {SQLITE_SOURCES} sqlite3.o -o fuzzcheck -lm""",
         programs=("sqlite3", "speedtest1", "fuzzcheck"),
         test="""./speedtest1 --size 5 --verify speed.db && ./sqlite3 speed.db 'pragma integrity_check' | grep -x ok &&
             ./fuzzcheck test/fuzzdata[1-6].db""",
         workload="./speedtest1 --size 30 --memdb",
+    ),
+    "sqlite-tcl": Package(
+        source="sqlite3",
+        build="CFLAGS=-O1 ./configure --disable-shared --disable-readline && make testfixture",
+        programs=("testfixture",),
+        test="./testfixture test/veryquick.test --verbose=0",
+        needs_system_libraries=True,
     ),
     "lighttpd": Package(
         source="lighttpd",
