@@ -1,5 +1,6 @@
-/* One scenario for each row of the table in docs/toolchain.md. The second argument stands for the attacker's input,
- * and 0 is benign. The only effect of a bug is that the program prints "harm". */
+/* One scenario for each row of the table in docs/toolchain.md. The second argument stands for the attacker's input:
+ * 0 is benign, and - reads the number from standard input. The only effect of a bug is that the program prints "harm".
+ */
 #include <pthread.h>
 #include <stdint.h>
 #include <unistd.h>
@@ -72,6 +73,22 @@ static void heap_other_size(void) {
     overflow(buffer, 200, calloc(1, SIZE));
 }
 
+/* Writes one byte at the distance `input` from a buffer, and perhaps another at the opposite distance. */
+static void write_at_distance(int both_ways) {
+    volatile char* buffer = opaque(malloc(SIZE));
+    char* victim = opaque(calloc(1, SIZE));
+    buffer[input] = MARK;
+    if (both_ways && input) buffer[-input] = MARK;
+    finish(is_marked(victim, SIZE));
+}
+
+static void chosen_index(void) { write_at_distance(0); }
+
+static void both_directions(void) {
+    for (int i = 0; i < 4; ++i) opaque(malloc(SIZE)); /* The other write needs room to land. */
+    write_at_distance(1);
+}
+
 /* Frees an object, lets `rounds` others of its size come and go, and writes through the stale pointer. */
 static void write_after_free(size_t size, int rounds) {
     char* object = malloc(size);
@@ -85,6 +102,19 @@ static void write_after_free(size_t size, int rounds) {
 
 static void after_free(void) { write_after_free(input ? labs(input) : SIZE, 0); }
 static void after_free_and_reuse(void) { write_after_free(SIZE, 1); }
+
+/* Returns the address of its local, after writing through the address from an earlier call. */
+APART static void* use_frame(volatile char* stale) {
+    char local[SIZE] = "";
+    void* address = opaque(local);
+    if (stale) {
+        if (input) stale[0] = MARK;
+        finish(is_marked(address, SIZE));
+    }
+    return address;
+}
+
+static void after_return(void) { opaque(use_frame(opaque(use_frame(opaque(NULL))))); }
 
 static void double_free(void) {
     void *first = malloc(SIZE), *again = opaque(first);
@@ -147,6 +177,11 @@ static void thread_local_neighbour(void) {
     overflow(buffer, SIZE, victim);
 }
 
+static void thread_local_mixed(void) {
+    static _Thread_local char buffer[SIZE] = "b", victim[SIZE];
+    overflow(buffer, SIZE, victim);
+}
+
 static void logic(void) {
     const unsigned char price = (unsigned char)(100 + input);
     finish(price < 100);
@@ -154,13 +189,31 @@ static void logic(void) {
 
 int main(int argc, char** argv) {
     static const struct scenario scenarios[] = {
-        SCENARIO(stack_neighbour),     SCENARIO(stack_caller),           SCENARIO(stack_in_thread),
-        SCENARIO(stack_read),          SCENARIO(global_initialised),     SCENARIO(global_zeroed),
-        SCENARIO(global_mixed),        SCENARIO(heap_neighbour),         SCENARIO(heap_other_size),
-        SCENARIO(after_free),          SCENARIO(after_free_and_reuse),   SCENARIO(double_free),
-        SCENARIO(uninitialised_stack), SCENARIO(uninitialised_heap),     SCENARIO(code_offset),
-        SCENARIO(absolute_address),    SCENARIO(address_leak),           SCENARIO(injected_call),
-        SCENARIO(inside_struct),       SCENARIO(thread_local_neighbour), SCENARIO(logic),
+        SCENARIO(stack_neighbour),
+        SCENARIO(stack_caller),
+        SCENARIO(stack_in_thread),
+        SCENARIO(stack_read),
+        SCENARIO(global_initialised),
+        SCENARIO(global_zeroed),
+        SCENARIO(global_mixed),
+        SCENARIO(thread_local_neighbour),
+        SCENARIO(thread_local_mixed),
+        SCENARIO(heap_neighbour),
+        SCENARIO(heap_other_size),
+        SCENARIO(chosen_index),
+        SCENARIO(both_directions),
+        SCENARIO(after_free),
+        SCENARIO(after_free_and_reuse),
+        SCENARIO(after_return),
+        SCENARIO(double_free),
+        SCENARIO(uninitialised_stack),
+        SCENARIO(uninitialised_heap),
+        SCENARIO(code_offset),
+        SCENARIO(absolute_address),
+        SCENARIO(address_leak),
+        SCENARIO(injected_call),
+        SCENARIO(inside_struct),
+        SCENARIO(logic),
     };
     if (argc < 3) return 2;
     if (strcmp(argv[2], "-") != 0) {
