@@ -12,7 +12,7 @@ from toolchain.long.workspace import ScriptFailure, Workspace, select_variant, s
 
 
 def test(workspace: Workspace, name: str, libc: str, modes: list[str]) -> bool:
-    folder, _ = workspace.build(name, libc, ours=True)
+    folder = workspace.built(name, libc)
     passed = True
     for mode in modes:
         select_variant(name, folder, mode)

@@ -4,10 +4,11 @@ import os
 import shutil
 import socket
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from toolchain.harness import BIN, CC, DIVERSIFY, MVEE, PLAIN_CC, ROOT
-from toolchain.long.packages import PACKAGES
+from toolchain.long.packages import PACKAGES, Package
 
 HERE = Path(__file__).resolve().parent
 
@@ -41,6 +42,25 @@ def write_script(path: Path, command: str) -> None:
     path.unlink(missing_ok=True)
     path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     path.chmod(0o755)
+
+
+@dataclass(frozen=True)
+class Build:
+    """A copy of a package's source. Its methods return the CPU seconds that they took."""
+
+    package: Package
+    folder: Path
+    compiler: str
+    libc: str
+
+    def compile(self) -> float:
+        seconds = shell(self.package.build, self.folder, self.folder / "build.log", CC=self.compiler, LIBC=self.libc)
+        for program in self.package.programs:
+            shutil.copy(self.folder / program, self.folder / f"{program}.built")
+        return seconds
+
+    def run_workload(self) -> float:
+        return shell(self.package.workload, self.folder, self.folder / "workload.log")
 
 
 class Workspace:
@@ -77,19 +97,21 @@ class Workspace:
             write_script(script, f"{PLAIN_CC} --start-no-unused-arguments {flags} --end-no-unused-arguments")
         return str(script)
 
-    def build(self, name: str, libc: str, ours: bool) -> tuple[Path, float]:
-        """Returns the folder, and the CPU seconds that its build took."""
-        package = PACKAGES[name]
-        folder = self.folder / f"{name}-{libc}-{'mvee' if ours else 'plain'}"
-        seconds = folder / "build.seconds"
-        if not seconds.exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            shutil.copytree(self.source(package.source), folder, symlinks=True)
-            taken = shell(package.build, folder, folder / "build.log", CC=self.compiler(libc, ours), LIBC=libc)
-            for program in package.programs:
-                shutil.copy(folder / program, folder / f"{program}.built")
-            seconds.write_text(str(taken))
-        return folder, float(seconds.read_text())
+    def fresh_copy(self, name: str, libc: str, ours: bool) -> Build:
+        folder = self.folder_of(name, libc, ours)
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(self.source(PACKAGES[name].source), folder, symlinks=True)
+        return Build(PACKAGES[name], folder, self.compiler(libc, ours), libc)
+
+    def folder_of(self, name: str, libc: str, ours: bool) -> Path:
+        return self.folder / f"{name}-{libc}-{'mvee' if ours else 'plain'}"
+
+    def built(self, name: str, libc: str) -> Path:
+        """The folder of a build by mvee-cc. An earlier one will do."""
+        folder = self.folder_of(name, libc, ours=True)
+        if not (folder / f"{PACKAGES[name].programs[-1]}.built").exists():
+            self.fresh_copy(name, libc, ours=True).compile()
+        return folder
 
 
 def select_variant(name: str, folder: Path, mode: str, seed: int = 0) -> None:
