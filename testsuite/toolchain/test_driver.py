@@ -36,6 +36,11 @@ def test_preprocessing_from_standard_input() -> None:
     assert output(CC, "-E", "-P", "-DWORD=42", "-x", "c", "-", input="WORD\n").split() == ["42"]
 
 
+def test_musl_has_the_kernels_headers_and_the_list_macros() -> None:
+    source = "#include <linux/futex.h>\n#include <sys/queue.h>\nLIST_HEAD(list, item) lists[FUTEX_WAKE];"
+    assert "lists" in output(CC, "-S", "-o", "-", "-x", "c", "-", input=source)
+
+
 def test_compiling_prints_nothing_and_writes_dependencies() -> None:
     result = run(CC, "-Werror", "-MMD", "-c", "main.c")
     assert (result.returncode, result.stderr) == (0, "")

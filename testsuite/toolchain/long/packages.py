@@ -10,10 +10,14 @@ class Package:
     programs: tuple[str, ...]  # What the tests run, and so what gets swapped for another variant or the monitor.
     test: str  # $HERE is this folder, and $PORT a free port.
     workload: str = ""  # Timed.
+    musl_libraries: tuple[str, ...] = ()  # Source packages that a build for musl finds in libraries/.
     needs_system_libraries: bool = False
 
 
 CORPUS = "for i in $(seq 40); do cat ./*.c; done >corpus"
+
+# SQLite's tests refuse to run as root.
+UNPRIVILEGED = "$([ $(id -u) != 0 ] || echo setpriv --reuid=nobody --regid=nogroup --clear-groups --reset-env)"
 
 SQLITE_SOURCES = "test/{fuzzcheck,ossfuzz,fuzzinvariants,vt02}.c ext/recover/{dbdata,sqlite3recover}.c"
 
@@ -58,18 +62,21 @@ PACKAGES = {
         source="sqlite3",
         build="CFLAGS=-O1 ./configure --disable-shared --disable-readline && make testfixture",
         programs=("testfixture",),
-        test="./testfixture test/veryquick.test --verbose=0",
+        test=f"""rm -rf scratch && mkdir -m 777 scratch && cd scratch &&
+            {UNPRIVILEGED} ../testfixture ../test/veryquick.test --verbose=0""",
         needs_system_libraries=True,
     ),
     "lighttpd": Package(
         source="lighttpd",
-        build="""meson setup out --buildtype=release -Dwith_pcre2=$([ $LIBC = system ] && echo true || echo false) \
-            -Dwith_pcre=disabled -Dwith_zlib=disabled && ninja -C out -j1""",
-        programs=("out/src/lighttpd",),
-        test="""if [ $LIBC = system ]; then meson test -C out --no-rebuild --num-processes 1 -t 10; else
-            printf '%s\\n' 'server.bind = "127.0.0.1"' "server.port = $PORT" "server.document-root = \\"$PWD\\"" \
-                'server.modules = ("mod_accesslog", "mod_dirlisting")' 'accesslog.filename = "access.log"' >test.conf &&
-            "$HERE/serve-and-fetch" NEWS out/src/lighttpd -D -f test.conf -m "$PWD/out/src"; fi""",
+        musl_libraries=("zlib", "pcre2"),
+        build="""if [ $LIBC = musl ]; then
+                prefix=$PWD/libraries && export PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig
+                (cd libraries/zlib && CFLAGS='-O2 -fPIC' ./configure --prefix="$prefix" --static && make install)
+                (cd libraries/pcre2 && ./configure --prefix="$prefix" --disable-shared && make install)
+            fi
+            meson setup out --buildtype=release && ninja -C out -j1""",
+        programs=tuple(f"out/src/{name}" for name in ("lighttpd", "test_common", "test_configfile", "test_mod")),
+        test="meson test -C out --no-rebuild --num-processes 1 -t 10",
     ),
     "nginx": Package(
         source="nginx",

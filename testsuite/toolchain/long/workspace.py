@@ -80,7 +80,7 @@ class Workspace:
         sysroot = self.folder / "plain-musl"
         if not (sysroot / "usr/include/linux").exists():
             build = f"""./configure CC={PLAIN_CC} CFLAGS='-O2 -fPIC' --prefix={sysroot}/usr --syslibdir={sysroot}/lib &&
-                make -j2 install && cp -r {BIN}/../lib/mvee/musl/usr/include/{{asm*,linux}} {sysroot}/usr/include"""
+                make -j2 install && cp -rn {BIN}/../lib/mvee/musl/usr/include {sysroot}/usr"""
             shell(build, self.source("musl"), self.folder / "plain-musl.log")
         return sysroot
 
@@ -101,6 +101,8 @@ class Workspace:
         folder = self.folder_of(name, libc, ours)
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(self.source(PACKAGES[name].source), folder, symlinks=True)
+        for library in PACKAGES[name].musl_libraries if libc == "musl" else ():
+            shutil.copytree(self.source(library), folder / "libraries" / library, symlinks=True)
         return Build(PACKAGES[name], folder, self.compiler(libc, ours), libc)
 
     def folder_of(self, name: str, libc: str, ours: bool) -> Path:
