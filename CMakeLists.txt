@@ -13,4 +13,5 @@ add_compile_options(-Wall -Wextra -Werror)
 include_directories(${PROJECT_SOURCE_DIR})
 
 add_subdirectory(compiler-plugins)
+add_subdirectory(libc-variants)
 add_subdirectory(monitor)
