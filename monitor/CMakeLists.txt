@@ -11,10 +11,13 @@ function(add_part name)
     add_library(${name} STATIC ${sources})
 endfunction()
 
-add_part(mvee_common base/*.cc syscalls/*.cc report/text.cc)
+add_part(mvee_common base/*.cc syscalls/*.cc log/*.cc report/text.cc)
+target_link_libraries(mvee_common PUBLIC zstd xxhash)
 
-add_part(mvee_executor executor/*.cc x86_64/executor/*.cc x86_64/executor/*.S)
-target_link_libraries(mvee_executor PUBLIC mvee_common mvee_bundle)
+add_subdirectory(../policy ../policy)
+
+add_part(mvee_executor executor/*.cc keeper/*.cc x86_64/executor/*.cc x86_64/executor/*.S)
+target_link_libraries(mvee_executor PUBLIC mvee_policy mvee_bundle)
 
 add_part(mvee_supervisor supervisor/*.cc x86_64/supervisor/*.cc report/backtrace.cc report/calls.cc report/findings.cc
          report/reporter.cc)
@@ -30,5 +33,10 @@ target_link_libraries(mvee-supervisor PRIVATE mvee_supervisor)
 target_link_options(mvee-supervisor PRIVATE ${static_program})
 set_target_properties(mvee-supervisor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mvee)
 
+file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cc)
+add_executable(mvee-tools ${tool_sources})
+target_link_libraries(mvee-tools PRIVATE mvee_policy)
+set_target_properties(mvee-tools PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mvee)
+
 install(TARGETS mvee)
-install(TARGETS mvee-supervisor DESTINATION lib/mvee)
+install(TARGETS mvee-supervisor mvee-tools DESTINATION lib/mvee)

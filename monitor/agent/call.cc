@@ -149,7 +149,7 @@ RequestHeader Call::make_header() {
 }
 
 void Call::write_request(const RequestHeader& header) {
-channel.write(&header, sizeof header);
+    channel.write(&header, sizeof header);
     for (size_t index = 0; index < kMaxArguments; ++index) {
         if (sizes_[index] != 0 && row_->arguments[index].is_input()) write_buffer(index);
     }
@@ -201,9 +201,9 @@ long Call::read_reply() {
             case EventType::Signal: signals::read_delivery(); break;
             case EventType::Switch: threads::switch_to(event.value); break;
             case EventType::Offer: read_offer(); break;
-case EventType::Withdraw: offers.withdraw(Withdrawal{event.detail}, static_cast<int>(event.value)); break;
-case EventType::Clock: break;
-case EventType::Interrupt: give_up();
+            case EventType::Withdraw: offers.withdraw(Withdrawal{event.detail}, static_cast<int>(event.value)); break;
+            case EventType::Clock: break;
+            case EventType::Interrupt: give_up();
             case EventType::Result:
                 result_flags_ = event.detail;
                 requests_without_reply = 0;

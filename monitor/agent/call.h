@@ -4,9 +4,9 @@
 #include <sys/uio.h>
 
 #include "monitor/protocol/event.h"
+#include "monitor/protocol/offers.h"
 #include "monitor/syscalls/table.h"
 #include "monitor/x86_64/processor.h"
-#include "monitor/protocol/offers.h"
 
 namespace mvee::agent {
 
@@ -57,9 +57,9 @@ public:
 
 private:
     RequestHeader make_header();
-void write_request(const RequestHeader& header);
-uint64_t word_for_claim() const;
-long take_claim(Offers::Claim claim, uint64_t word);
+    void write_request(const RequestHeader& header);
+    uint64_t word_for_claim() const;
+    long take_claim(Offers::Claim claim, uint64_t word);
     uint64_t encode(size_t index);
     uint64_t measure_buffer(size_t index);
     uint32_t word_behind(size_t index) const;

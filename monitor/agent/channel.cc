@@ -57,7 +57,8 @@ size_t Channel::await_bytes() {
 }
 
 bool Channel::stand_still(PauseRequest request) {
-    while (process.clock_role == ClockRole::Reads && has_bytes() && next_event() == EventType::Clock) skip(sizeof(Event));
+    while (process.clock_role == ClockRole::Reads && has_bytes() && next_event() == EventType::Clock)
+        skip(sizeof(Event));
     if (has_bytes()) return false;
     ring_->paused_for.store(request.word);
     wait_until([&] { return pause_request().word != request.word || has_bytes(); });

@@ -58,17 +58,19 @@ public:
     void alert_executor();
 
     bool executor_has_news() const { return log_->has_news.load(std::memory_order_relaxed); }
-PauseRequest pause_request() const { return log_->pause.load(); }
+    PauseRequest pause_request() const { return log_->pause.load(); }
     // Stands still until the executor interrupts all variants (true), or changes its mind.
     bool stand_still(PauseRequest request);
 
+    void show_number(uint64_t number) { ring_->shown_number = number; }
+    CallCounts& call_counts() { return ring_->call_counts; }
     void announce_registers(const void* registers);
 
 private:
     size_t await_room();
     size_t await_bytes();
     EventType next_event() const { return static_cast<EventType>(log_->bytes[consumed_ % kLogCapacity]); }
-bool has_bytes() const { return log_->written.load() != consumed_; }
+    bool has_bytes() const { return log_->written.load() != consumed_; }
     template <typename Ready>
     void wait_until(Ready ready);
 

@@ -42,7 +42,8 @@ long read_time(uint64_t number, const Arguments& arguments) {
     const bool is_common = number == SYS_clock_gettime ? is_read_by_variant(static_cast<int>(arguments[0]))
                                                        : number == SYS_time || (arguments[0] != 0 && arguments[1] == 0);
     if (!is_common || process.clock_role == ClockRole::Asks) return Call(number, arguments).ask();
-    if (number == SYS_clock_gettime) return store(arguments[1], read_clock(static_cast<int>(arguments[0]))) ? 0 : -EFAULT;
+    if (number == SYS_clock_gettime)
+        return store(arguments[1], read_clock(static_cast<int>(arguments[0]))) ? 0 : -EFAULT;
 
     const timespec now = read_clock(number == SYS_time ? CLOCK_REALTIME_COARSE : CLOCK_REALTIME);
     if (number == SYS_time) return arguments[0] == 0 || store(arguments[0], now.tv_sec) ? now.tv_sec : -EFAULT;

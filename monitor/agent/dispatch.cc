@@ -6,6 +6,8 @@
 
 #include <cerrno>
 
+#include "monitor/agent/channel.h"
+#include "monitor/agent/clocks.h"
 #include "monitor/agent/futexes.h"
 #include "monitor/agent/lifecycle.h"
 #include "monitor/agent/memory_calls.h"
@@ -14,7 +16,6 @@
 #include "monitor/agent/shared_files.h"
 #include "monitor/agent/signals.h"
 #include "monitor/agent/transfers.h"
-#include "monitor/agent/clocks.h"
 
 namespace mvee::agent {
 namespace {
@@ -55,13 +56,13 @@ long perform(uint64_t number, const Arguments& a) {
         case SYS_sendmmsg: return send_messages(a);
         case SYS_recvmmsg: return receive_messages(a);
         case SYS_sendfile: return send_file(a);
-case SYS_getrandom: return get_random(a[0], a[1], a[2]);
+        case SYS_getrandom: return get_random(a[0], a[1], a[2]);
 
         case SYS_clock_gettime:
-case SYS_gettimeofday:
-case SYS_time: return read_time(number, a);
+        case SYS_gettimeofday:
+        case SYS_time: return read_time(number, a);
 
-case SYS_select:
+        case SYS_select:
         case SYS_pselect6: return select_descriptors(number, a);
         case SYS_epoll_ctl: return control_epoll(a);
         case SYS_epoll_wait:
@@ -122,6 +123,7 @@ uint64_t standard_number(uint64_t number) {
 }
 
 void perform_call(Registers& registers) {
+    ++channel.call_counts().all;
     const uint64_t number = standard_number(registers.call_number());
     if (number == SYS_rt_sigreturn) {
         signals::return_from_handler();

@@ -90,6 +90,7 @@ uint64_t build_stack(const StartMessage& start, uint64_t program_bias, uint64_t 
     StartFacts facts{};
     Call(syscalls::kStart, &facts, strings_address, start.strings_size).ask_quietly();
     process.limits = facts.limits;
+    process.masks_addresses = facts.masks_addresses != 0;
     mappings::grow_stack(protection);
     threads::entry_of(threads::current).id = facts.thread_id;
     signals::ignore(facts.ignored_signals);

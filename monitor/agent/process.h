@@ -17,6 +17,7 @@ struct Process {
     bool patches_calls;
     ClockRole clock_role;
     bool permutes_calls;
+    bool masks_addresses;
     std::array<uint16_t, kPermutedCalls> call_numbers;
     std::array<uint16_t, kPermutedCalls> standard_numbers;
 

@@ -7,6 +7,8 @@
 #include <climits>
 #include <ctime>
 
+#include "monitor/agent/address_masks.h"
+#include "monitor/agent/process.h"
 #include "monitor/agent/program_memory.h"
 #include "monitor/agent/signals.h"
 
@@ -90,15 +92,21 @@ long transfer(const Row& row, const Arguments& arguments) {
         if (row.has(kPositioned) && arguments[3] != kCurrentPosition) piece.with(3, arguments[3] + done);
     };
     Call call(row.number, arguments);
+    const bool masks = process.masks_addresses && row.type == Class::Effect;
+    const auto move = [&](std::span<const iovec> parts, uint64_t total) {
+        const std::span masked = masks ? mask_addresses(arguments[0], parts) : std::span<std::byte>{};
+        return masked.empty() ? in_pieces(call, parts, total, advance)
+                              : call.with(1, masked.data()).with(2, total).ask();
+    };
     if (row.has(kVectored)) {
         Vector vector;
         const long total = vector.load(arguments[1], static_cast<uint32_t>(arguments[2]));
-        return total < 0 ? reject(row.number, -total) : in_pieces(call, vector.parts(), total, advance);
+        return total < 0 ? reject(row.number, -total) : move(vector.parts(), total);
     }
     const iovec buffer{reinterpret_cast<void*>(arguments[1]), arguments[2]};
     if (leaves_user_space(buffer)) return call.with(1, kWildBuffer).with(2, std::min(arguments[2], kPieceSize)).ask();
-    if (buffer.iov_len <= kPieceSize) return call.ask();
-    return in_pieces(call, {&buffer, 1}, std::min(arguments[2], kMaxTransfer), advance);
+    if (buffer.iov_len <= kPieceSize && !masks) return call.ask();
+    return move({&buffer, 1}, std::min(arguments[2], kMaxTransfer));
 }
 
 long send_file(const Arguments& arguments) {

@@ -8,6 +8,8 @@
 
 namespace mvee {
 
+inline constexpr int kStatusSameOutcome = 0;
+inline constexpr int kStatusOtherOutcome = 1;
 inline constexpr int kStatusAlarm = 123;
 inline constexpr int kStatusFailure = 125;
 inline constexpr int kStatusCannotExecute = 126;

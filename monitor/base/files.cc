@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <climits>
@@ -16,6 +17,12 @@ std::string read_link(const std::string& link) {
     std::array<char, PATH_MAX> target;
     const ssize_t size = readlink(link.c_str(), target.data(), target.size());
     return {target.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
+ino_t inode_of(int fd) {
+    struct stat status{};
+    fstat(fd, &status);
+    return status.st_ino;
 }
 
 std::string read_file(const std::string& path) {

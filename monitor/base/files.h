@@ -14,6 +14,8 @@ std::string link_to(int fd);
 // Where a symbolic link leads. Empty if that cannot be read.
 std::string read_link(const std::string& link);
 
+ino_t inode_of(int fd);
+
 // The whole contents. Empty if they cannot be read.
 std::string read_file(const std::string& path);
 

@@ -9,7 +9,7 @@
 namespace mvee {
 namespace {
 
-constexpr size_t kMaxDescriptors = 32;
+constexpr size_t kMaxDescriptors = 128;
 constexpr size_t kMaxParts = 4;
 
 struct Control {

@@ -2,8 +2,7 @@
 #include <cstring>
 
 #include "monitor/base/failure.h"
-#include "monitor/base/files.h"
-#include "monitor/cli/run_command.h"
+#include "monitor/cli/commands.h"
 #include "monitor/report/text.h"
 
 namespace mvee::cli {
@@ -15,22 +14,21 @@ struct Delegate {
     const char* path;
     const char* description;
 };
+constexpr const char* kTools = "lib/mvee/mvee-tools";
 constexpr std::array kDelegates{
+    Delegate{"status", kTools, "List your running monitors"},
+    Delegate{"check", kTools, "Validate policy files"},
+    Delegate{"doctor", kTools, "Check that this host allows what mvee needs"},
+    Delegate{"calls", kTools, "List the supported system calls"},
     Delegate{"diversify", "bin/mvee-diversify", "Make fresh variants of a program built with mvee-cc"},
     Delegate{"inspect", "bin/mvee-inspect", "Show which protections a program would get"},
     Delegate{"cluster", "lib/mvee/mvee-cluster", "Run a replicated service"},
 };
 
-[[noreturn]] void hand_over(const Delegate& delegate, char** arguments) {
-    std::string path = installed(delegate.path);
-    arguments[0] = path.data();
-    execv(path.c_str(), arguments);
-    throw Failure("cannot start " + path + ": " + std::strerror(errno));
-}
-
 int run_command_line(int count, char** arguments) {
     for (const Delegate& delegate : kDelegates) {
-        if (count > 1 && std::strcmp(arguments[1], delegate.name) == 0) hand_over(delegate, arguments + 1);
+        if (count > 1 && std::strcmp(arguments[1], delegate.name) == 0)
+            hand_over(delegate.path, delegate.path == kTools ? arguments : arguments + 1);
     }
     // What follows "--" is the program's, whatever it looks like.
     char** const separator =
@@ -40,7 +38,8 @@ int run_command_line(int count, char** arguments) {
     CLI::App app("Runs differently laid out copies of a program in lockstep, and stops them when they differ.", "mvee");
     app.set_version_flag("--version", "mvee " MVEE_VERSION);
     app.require_subcommand(1);
-    add_run_command(app, program);
+    add_run_commands(app, program);
+    add_replay_command(app, arguments);
     for (const Delegate& delegate : kDelegates) app.add_subcommand(delegate.name, delegate.description);
     try {
         app.parse(static_cast<int>(separator - arguments), arguments);
@@ -58,7 +57,5 @@ int run_command_line(int count, char** arguments) {
 int main(int count, char** arguments) try {
     return mvee::cli::run_command_line(count, arguments);
 } catch (const std::exception& error) {
-    mvee::report::say(mvee::report::escape(error.what()));
-    const auto* failure = dynamic_cast<const mvee::Failure*>(&error);
-    return failure != nullptr ? failure->status : mvee::kStatusFailure;
+    return mvee::report::say_failure(error);
 }

@@ -2,9 +2,9 @@
 // much is accessible as the program could access. So a bad pointer gets Linux's own answer.
 #pragma once
 
+#include <sys/stat.h>
 #include <cstring>
 #include <string_view>
-#include <sys/stat.h>
 
 #include "monitor/executor/variants.h"
 
@@ -32,7 +32,7 @@ public:
     syscalls::Arguments arguments;
     bool may_block = false;
     uint8_t result_flags = 0;
-std::optional<struct stat> opened;  // A plain file that the call has opened for reading.
+    std::optional<struct stat> opened;  // A plain file that the call has opened for reading.
 
     int integer(size_t index) const { return static_cast<int>(arguments[index]); }
     bool is_null(size_t index) const { return arguments[index] == 0; }

@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstring>
 
+#include "monitor/protocol/clock_reading.h"
 #include "monitor/protocol/waiting.h"
 #include "monitor/syscalls/request_view.h"
-#include "monitor/protocol/clock_reading.h"
 
 namespace mvee::executor {
 namespace {
@@ -121,6 +121,7 @@ Alarm Comparator::describe_request_at(uint64_t position, AlarmCause cause, Varia
     alarm.cause = cause;
     alarm.suspects = suspects;
     const uint64_t start = pass_requests_before(position);
+    alarm.position = start;
     alarm.offset = position - start;
     alarm.witnesses = channel_.those([&](size_t variant) { return verified_[variant] > position; }) & ~suspects;
     alarm.has_expected = known_ - start >= sizeof(RequestHeader);

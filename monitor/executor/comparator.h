@@ -2,8 +2,8 @@
 // reach; the others must then supply the same. The executor acts only on that copy.
 #pragma once
 
-#include <optional>
 #include <algorithm>
+#include <optional>
 
 #include "monitor/base/messages.h"
 #include "monitor/executor/channel.h"
@@ -26,7 +26,9 @@ public:
 
     bool is_drained() const { return known_ == taken_; }
     uint64_t taken() const { return taken_; }
-    uint64_t agreed() const { return std::min(taken_, std::ranges::min(std::span(verified_.data(), channel_.variant_count()))); }
+    uint64_t agreed() const {
+        return std::min(taken_, std::ranges::min(std::span(verified_.data(), channel_.variant_count())));
+    }
     // Whether the others can go no further until the first variant has read a clock.
     bool awaits_clock() const;
     size_t leader() const { return leader_; }

@@ -45,12 +45,13 @@ bool asks_not_to_wait(const RequestView& request) {
 
 }  // namespace
 
-void Descriptors::inherit() {
+void Descriptors::inherit(std::span<const int> exceptions) {
     const std::unique_ptr<DIR, int (*)(DIR*)> list(opendir("/proc/self/fd"), closedir);
     if (!list) throw Failure("cannot list the open descriptors, because /proc is not mounted");
     while (const dirent* entry = readdir(list.get())) {
         const int fd = std::atoi(entry->d_name);
-        if (entry->d_name[0] != '.' && fd != dirfd(list.get())) note_opened(fd);
+        if (entry->d_name[0] != '.' && fd != dirfd(list.get()) && std::ranges::count(exceptions, fd) == 0)
+            note_opened(fd);
     }
 }
 
@@ -101,18 +102,19 @@ void Descriptors::note_outcome(const Call& call, long result) {
     if (is_error(result)) return;
     const auto note_socket = [&](int flags) {
         note_opened(result, (flags & SOCK_NONBLOCK) != 0 ? FileKind::NonblockingSocket : FileKind::Socket);
-connections_[result].epoch = socket_epoch_;
+        connections_[result].epoch = socket_epoch_;
     };
     const auto note_pair = [&](size_t index) {
         for (const int fd : *call.object<std::array<int, 2>>(index)) note_opened(fd);
     };
     if (call.row.has(kOpens)) note_opened(result);
     const uint16_t number = call.row.number;
-    if (number == SYS_dup || number == SYS_dup2 || number == SYS_dup3 || (number == SYS_fcntl && call.row.has(kOpens))) {
+    if (number == SYS_dup || number == SYS_dup2 || number == SYS_dup3 ||
+        (number == SYS_fcntl && call.row.has(kOpens))) {
         connections_[call.integer(0)].epoch = 0;
     }
     switch (number) {
-case SYS_socket: note_socket(call.integer(1)); break;
+        case SYS_socket: note_socket(call.integer(1)); break;
         case SYS_accept: note_socket(0); break;
         case SYS_accept4: note_socket(call.integer(3)); break;
         case SYS_pipe:

@@ -26,7 +26,7 @@ struct Connection {
 
 class Descriptors {
 public:
-    void inherit();
+    void inherit(std::span<const int> exceptions);
 
     bool is_open(int fd) const { return static_cast<size_t>(fd) < kinds_.size() && kinds_[fd] != FileKind::Closed; }
     FileKind kind_of(int fd);
@@ -49,15 +49,15 @@ public:
     void close_for_exec();
 
     void note_input_from(int socket) { last_read_socket_ = socket; }
-void add_context(Alarm& alarm) const;
+    void add_context(Alarm& alarm) const;
 
 private:
     void note_nonblocking(int fd, bool is_nonblocking);
 
     std::vector<FileKind> kinds_;
     std::vector<Connection> connections_;
-uint64_t socket_epoch_ = 1;
-bool may_hold_locks_ = false;
+    uint64_t socket_epoch_ = 1;
+    bool may_hold_locks_ = false;
     int last_read_socket_ = -1;
 };
 

@@ -2,8 +2,10 @@
 
 #include <sys/prctl.h>
 
+#include "monitor/base/files.h"
 #include "monitor/executor/exec.h"
 #include "monitor/executor/guards.h"
+#include "monitor/executor/listening.h"
 #include "monitor/executor/opening.h"
 #include "monitor/executor/process.h"
 #include "monitor/executor/process_files.h"
@@ -27,6 +29,12 @@ long read_counter(Call& call) {
     uint32_t core = 0;
     call.put(0, executor::read_counter(core));
     return call.put(1, core);
+}
+
+long check_address(int fd) {
+    Process& self = process();
+    return self.variants->show_different_numbers() &&
+           self.settings.policy.masks_addresses(self.program.path, read_link(link_to(fd)));
 }
 
 long change_credentials(Twin& twin, const Call& call) {
@@ -54,6 +62,9 @@ long perform_checked(Twin& twin, Call& call) {
         case SYS_readlink:
         case SYS_readlinkat: return read_symbolic_link(twin, call);
         case SYS_getdents64: return list_directory(twin, call);
+        case SYS_bind: return bind_socket(twin, call);
+        case SYS_listen: return listen_on_socket(twin, call);
+        case kAddressCheck: return check_address(call.integer(0));
         case kDescriptorCeiling: return self.descriptors.ceiling();
 
         case SYS_poll:

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <climits>
 
+#include "monitor/base/entropy.h"
 #include "monitor/executor/credentials.h"
+#include "monitor/executor/guards.h"
 #include "monitor/executor/process.h"
 #include "monitor/executor/signal_calls.h"
 #include "monitor/executor/supervisor_link.h"
@@ -29,25 +31,36 @@ bool fits_on_stack(const Program& program) {
     return strings_size(program) + pointers * sizeof(char*) <= room;
 }
 
+Layout draw_offsets() {
+    Entropy entropy;
+    const auto jitter = [&] { return entropy.multiple_below(4 * kGiB, kPageSize); };
+    return {.program = 4 * kGiB + jitter(),
+            .heap = 16 * kGiB + jitter(),
+            .mappings_top = kWindowSize - 16 * kGiB - jitter(),
+            .stack_top = kWindowSize - jitter()};
+}
+
 void start_variants(Program& program) {
     Process& self = process();
     const RaisedLimit limit(RLIMIT_NOFILE);
     std::vector<Descriptor> channel_files;
-    auto variants = std::make_unique<Variants>(self.settings.variant_count, channel_files);
+    auto variants =
+        std::make_unique<Variants>(self.settings.variant_count, channel_files, draw_channel_serial() | self.id);
 
-    StartOrder order{strings_size(program), program.versions.size() > 1, {}};
-    std::vector<int> descriptors{channel_files.front().get()};
+    StartOrder order{0, draw_offsets(), Entropy().bytes(), strings_size(program), program.versions.size() > 1, {}};
+    std::vector<int> files;
     for (size_t variant = 0; variant < self.settings.variant_count; ++variant) {
         const Program::Version& version = program.versions[variant % program.versions.size()];
         order.images[variant] = version.images;
-        descriptors.insert(descriptors.end(), {channel_files[variant + 1].get(), version.file.get()});
-        if (version.interpreter) descriptors.push_back(version.interpreter.get());
+        files.push_back(version.file.get());
+        if (version.interpreter) files.push_back(version.interpreter.get());
     }
-    supervisor::tell(order, descriptors);
+    if (self.variants) self.variants->record_log();
+    variants->start(order, channel_files, files);
     program.versions.clear();
     std::swap(self.variants, variants);
     // Only now may a parent that has waited in vfork find its child's descriptors closed.
-    if (variants) variants->give_back();
+    if (variants && variants->is_borrowed()) variants->give_back();
 }
 
 }  // namespace
@@ -67,6 +80,9 @@ long execute(const Call& call) {
         Program program = load_program({path, call.integer(0), call.integer(5)}, std::string(strings.substr(0, border)),
                                        std::string(strings.substr(border)));
         if (!fits_on_stack(program)) return -E2BIG;
+        for (const std::string& file : program.executed_files) {
+            if (!self.settings.policy.allows_program(file)) return deny(SYS_execveat, EACCES, file);
+        }
         program.mask = Twin::current().signals.mask();
         self.next_program = std::move(program);
     } catch (const ExecError& failure) {
@@ -91,7 +107,7 @@ void start_next_program(Twin& twin) {
         if (std::exchange(self.changed_credentials, false)) settle_credentials_for_exec();
     }
     self.mapped_files = {};
-self.offering.forget_offers();
+    self.offering.forget_offers();
     self.maps_shared_memory = false;
     if (std::exchange(self.shares_baton, false)) {
         self.baton.release(twin.id());
@@ -121,7 +137,8 @@ long describe_start(Call& call) {
                            .group = getgid(),
                            .effective_group = getegid(),
                            .ignored_signals = dispositions::ignored(),
-                           .thread_id = self.id});
+                           .thread_id = self.id,
+                           .masks_addresses = self.settings.policy.masks_addresses_of(program.path)});
     return strings.size();
 }
 

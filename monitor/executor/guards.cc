@@ -42,6 +42,16 @@ bool is_plain_option(int level, int name) {
     }
 }
 
+long report(RefusalOrder order, std::string_view detail) {
+    static std::set<std::tuple<uint64_t, uint32_t, std::string>> reported;
+    process().variants->await_agreement();
+    if (reported.size() < kMaxRemembered && reported.emplace(order.number, order.command, detail).second) {
+        detail.copy(order.detail.data(), order.detail.size() - 1);
+        supervisor::ask(order);
+    }
+    return order.error > 0 && order.error < EHWPOISON ? -order.error : -ENOSYS;
+}
+
 long check_particulars(const Call& call) {
     const uint16_t number = call.row.number;
     switch (number) {
@@ -55,7 +65,7 @@ long check_particulars(const Call& call) {
             return owner != nullptr && supervisor::owns(owner->pid) ? -ESRCH : 0;
         }
         case SYS_dup2:
-        case SYS_dup3: return call.integer(1) != supervisor::socket() || supervisor::move_socket() ? 0 : -EBADF;
+        case SYS_dup3: return supervisor::vacate(call.integer(1)) ? 0 : -EBADF;
         default: return 0;
     }
 }
@@ -63,6 +73,7 @@ long check_particulars(const Call& call) {
 }  // namespace
 
 long keep_from_monitor(Call& call) {
+    if (process().settings.policy.denied_calls[call.row.number]) return deny(call.row.number, EPERM);
     for (size_t index = 0; index < kMaxArguments; ++index) {
         const Argument& argument = call.row.arguments[index];
         if (argument.kind == Kind::Descriptor) {
@@ -79,15 +90,10 @@ long keep_from_monitor(Call& call) {
     return check_particulars(call);
 }
 
+long deny(uint64_t number, int error, std::string_view detail) { return report({number, 0, error, true, {}}, detail); }
+
 long refuse(uint64_t number, uint32_t command, int error, std::string_view detail) {
-    static std::set<std::tuple<uint64_t, uint32_t, std::string>> reported;
-    process().variants->await_agreement();
-    if (reported.size() < kMaxRemembered && reported.emplace(number, command, detail).second) {
-        RefusalOrder order{number, command, error, false, {}};
-        detail.copy(order.detail.data(), order.detail.size() - 1);
-        supervisor::ask(order);
-    }
-    return error > 0 && error < EHWPOISON ? -error : -ENOSYS;
+    return report({number, command, error, false, {}}, detail);
 }
 
 }  // namespace mvee::executor

@@ -10,5 +10,7 @@ long keep_from_monitor(Call& call);
 
 // Reports that mvee does not support something, once the variants agree on it. Returns the negated error.
 long refuse(uint64_t number, uint32_t command, int error, std::string_view detail = {});
+// The same for what the policy forbids.
+long deny(uint64_t number, int error, std::string_view detail = {});
 
 }  // namespace mvee::executor

@@ -64,7 +64,8 @@ void HeldSends::complete(Send& send) const {
         const bool is_broken_already = sent < 0 && sent != -EAGAIN && sent != -ENOMEM && sent != -EIO;
         if (!is_broken_already) reset_connection(send.socket);
         Connection* connection = process().descriptors.connection(send.socket);
-        if (connection != nullptr && is_broken_already && sent != -EPIPE) connection->late_error = static_cast<int>(-sent);
+        if (connection != nullptr && is_broken_already && sent != -EPIPE)
+            connection->late_error = static_cast<int>(-sent);
         return;
     }
 }

@@ -1,9 +1,9 @@
 // Sends whose result the first variant already has, and which wait for the others to ask for them too.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <vector>
-#include <algorithm>
 
 #include "monitor/base/descriptor.h"
 #include "monitor/syscalls/request_view.h"
@@ -16,7 +16,7 @@ public:
 
     bool has_any_for(int socket) const { return std::ranges::find(sends_, socket, &Send::socket) != sends_.end(); }
 
-// `end` is where the request ends in the stream.
+    // `end` is where the request ends in the stream.
     void add(const syscalls::RequestView& request, uint64_t end);
     void release(uint64_t agreed);
 

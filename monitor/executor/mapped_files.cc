@@ -9,7 +9,6 @@
 
 #include "monitor/executor/guards.h"
 #include "monitor/executor/process.h"
-#include "monitor/executor/supervisor_link.h"
 
 namespace mvee::executor {
 namespace {
@@ -116,8 +115,7 @@ long MappedFiles::map(Call& call) {
         answer.source = MapSource::Mirror;
     } else if (call.integer(0) == 0 || !loan_ || loan_->device != status.st_dev || loan_->inode != status.st_ino ||
                (may_hold_code && !loan_->may_hold_code)) {
-        process().variants->await_agreement();
-        supervisor::tell(LendOrder{may_hold_code}, std::array{fd});
+        process().variants->lend_file(fd, may_hold_code);
         loan_ = {status.st_dev, status.st_ino, may_hold_code};
         answer.source = MapSource::NewLoan;
     }

@@ -46,13 +46,19 @@ bool changes_stream(int level, int name) {
     return level == IPPROTO_TCP && (name == TCP_NOTSENT_LOWAT || name == TCP_ULP || name == TCP_REPAIR);
 }
 
+bool denies_offered_calls(const policy::Policy& policy) {
+    static const bool denies =
+        std::ranges::any_of(Offers::kCalls, [&](int number) { return policy.denied_calls[number]; });
+    return denies;
+}
+
 // A call that touches nothing but its first argument, or nothing that is open at all.
 bool is_local(const Call& call) {
     const uint16_t number = call.row.number;
     if (number == SYS_open || number == SYS_openat) return true;
     if (call.may_block) return false;
-    return call.row.type == Class::Input || (call.row.has(kTransfers) && number != SYS_sendmsg) || number == SYS_close ||
-           number == SYS_setsockopt || number == SYS_sendfile || number == SYS_shutdown;
+    return call.row.type == Class::Input || (call.row.has(kTransfers) && number != SYS_sendmsg) ||
+           number == SYS_close || number == SYS_setsockopt || number == SYS_sendfile || number == SYS_shutdown;
 }
 
 }  // namespace
@@ -93,7 +99,8 @@ void Offering::withdraw(Withdrawal what, int fd) {
 
 void Offering::withdraw_before(const Call& call) {
     const uint16_t number = call.row.number;
-    const bool only_opens = (number == SYS_open || number == SYS_openat) && (call.integer(number == SYS_open ? 1 : 2) & O_TRUNC) == 0;
+    const bool only_opens =
+        (number == SYS_open || number == SYS_openat) && (call.integer(number == SYS_open ? 1 : 2) & O_TRUNC) == 0;
     const bool has_descriptor = call.row.arguments[0].kind == Kind::Descriptor;
     if (!is_local(call)) {
         if (has_socket_offers_ || has_file_offers_) withdraw(Withdrawal::Everything);
@@ -119,12 +126,13 @@ void Offering::publish(const Offer& offer, std::span<std::byte> payload) {
 
 void Offering::offer_socket(int fd, bool has_input) {
     Connection* connection = process().descriptors.connection(fd);
-    if (connection == nullptr || connection->late_error != 0 || has_unusual_sockets_ || !is_connected_tcp(fd, *connection) ||
-        host_limits_unsent_bytes()) {
+    if (connection == nullptr || connection->late_error != 0 || has_unusual_sockets_ ||
+        !is_connected_tcp(fd, *connection) || host_limits_unsent_bytes()) {
         return;
     }
     std::array<std::byte, kPayloadSize> payload;
-    Offer offer{.fd = fd, .input_size = 0, .send_room = 0, .is_drained = false, .is_file = false, .unused = 0, .file_size = 0};
+    Offer offer{
+        .fd = fd, .input_size = 0, .send_room = 0, .is_drained = false, .is_file = false, .unused = 0, .file_size = 0};
     if (has_input) {
         const long size = raw_syscall(SYS_recvfrom, fd, &payload[sizeof offer], Offers::kMaxInput, MSG_PEEK);
         if (size < 0 && size != -EAGAIN) connection->late_error = static_cast<int>(-size);
@@ -151,7 +159,9 @@ void Offering::offer_file(int fd, const struct stat& status) {
 
 void Offering::offer_after(const Call& call, long result) {
     Process& self = process();
-    if (result < 0 || self.settings.is_strict || self.variants->is_borrowed()) return;
+    if (result < 0 || self.settings.is_strict || denies_offered_calls(self.settings.policy) ||
+        self.variants->is_borrowed())
+        return;
     switch (call.row.number) {
         case SYS_open:
         case SYS_openat:
@@ -171,7 +181,8 @@ void Offering::offer_after(const Call& call, long result) {
         case SYS_epoll_wait:
         case SYS_epoll_pwait:
         case SYS_epoll_pwait2:
-            for (const epoll_event& event : std::span(call.object<epoll_event>(1), std::min<size_t>(result, Offers::kSlotCount))) {
+            for (const epoll_event& event :
+                 std::span(call.object<epoll_event>(1), std::min<size_t>(result, Offers::kSlotCount))) {
                 // The agent has put the descriptor in the low half of the data.
                 const auto fd = static_cast<int>(event.data.u64);
                 if ((event.events & ~EPOLLOUT) == EPOLLIN) offer_socket(fd, true);

@@ -12,9 +12,9 @@ public:
     bool settle_claim(const syscalls::RequestView& request);
 
     // For new variants.
-void forget_offers() { offers_ = {}; }
+    void forget_offers() { offers_ = {}; }
 
-void withdraw_before(const Call& call);
+    void withdraw_before(const Call& call);
     void offer_after(const Call& call, long result);
 
 private:

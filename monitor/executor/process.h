@@ -5,15 +5,15 @@
 #include <memory>
 
 #include "monitor/executor/baton.h"
+#include "monitor/executor/clock_check.h"
 #include "monitor/executor/cpu_time.h"
 #include "monitor/executor/descriptors.h"
 #include "monitor/executor/limits.h"
 #include "monitor/executor/mapped_files.h"
+#include "monitor/executor/offering.h"
 #include "monitor/executor/program.h"
 #include "monitor/executor/settings.h"
 #include "monitor/executor/twin.h"
-#include "monitor/executor/offering.h"
-#include "monitor/executor/clock_check.h"
 
 namespace mvee::executor {
 
@@ -34,8 +34,8 @@ struct Process {
 
     Descriptors descriptors;
     Offering offering;
-ClockCheck clock_check;
-MappedFiles mapped_files;
+    ClockCheck clock_check;
+    MappedFiles mapped_files;
     Limits limits;
     CpuTime cpu_time;
     std::vector<int> timers;

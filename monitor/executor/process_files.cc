@@ -11,9 +11,8 @@
 namespace mvee::executor {
 namespace {
 
-// jemalloc takes its options from this link. The timers of its purging are seeded from addresses.
+// jemalloc takes its options from this link.
 constexpr std::string_view kAllocatorOptionsLink = "/etc/malloc.conf";
-constexpr std::string_view kAllocatorOptions = "dirty_decay_ms:0,muzzy_decay_ms:0";
 
 constexpr size_t kAddressDigits = 12;
 constexpr int kRelocatedDigits = 4;
@@ -39,26 +38,27 @@ long read_symbolic_link(Twin& twin, Call& call) {
     const long result = twin.run(call);
     if (path == nullptr || call.integer(path_index + 2) <= 0) return result;
     if (result >= 0 && names_own_executable(path)) return put_link(call, path_index + 1, process().program.path);
-    if (result == -ENOENT && path == kAllocatorOptionsLink) return put_link(call, path_index + 1, kAllocatorOptions);
+    const std::string& options = process().settings.policy.jemalloc_options;
+    if (result == -ENOENT && path == kAllocatorOptionsLink && !options.empty())
+        return put_link(call, path_index + 1, options);
     return result;
 }
 
 long list_directory(Twin& twin, const Call& call) {
     long size = twin.run(call);
     if (size <= 0 || process().descriptors.kind_of(call.integer(0)) != FileKind::OwnDescriptors) return size;
-    const std::string hidden = std::to_string(supervisor::socket());
     std::byte* const entries = call.buffer(1).data();
     for (long offset = 0; offset < size;) {
         const auto* entry = reinterpret_cast<const dirent64*>(entries + offset);
-        const long next = offset + entry->d_reclen;
-        if (entry->d_name == hidden) {
-            std::memmove(entries + offset, entries + next, size - next);
-            size -= next - offset;
-            return size > 0 ? size : twin.run(call);
+        const long length = entry->d_reclen;
+        if (entry->d_name[0] == '.' || !supervisor::is_hidden(std::atoi(entry->d_name))) {
+            offset += length;
+            continue;
         }
-        offset = next;
+        size -= length;
+        std::memmove(entries + offset, entries + offset + length, size - offset);
     }
-    return size;
+    return size > 0 ? size : list_directory(twin, call);
 }
 
 void relocate_map_text(Call& call, size_t size_read) {

@@ -94,6 +94,7 @@ Program load_program(const Location& location, std::string arguments, std::strin
     program.path = program.name;
 
     for (int depth = 0;; ++depth) {
+        program.executed_files.push_back(read_link(link_to(file.descriptor.get())));
         const std::vector<std::string> words = read_script_line(file.descriptor.get());
         if (words.empty()) break;
         if (depth == kMaxScriptDepth) throw ExecError{ELOOP, {}};
@@ -105,7 +106,7 @@ Program load_program(const Location& location, std::string arguments, std::strin
         program.path = words.front();
         file = open_interpreter(program.path);
     }
-    if (std::string path = read_link(link_to(file.descriptor.get())); !path.empty()) program.path = std::move(path);
+    if (!program.executed_files.back().empty()) program.path = program.executed_files.back();
 
     const bundle::Contents bundle = bundle::read_variants(file.descriptor.get());
     if (bundle.damaged) throw ExecError{ENOEXEC, "its embedded variants are damaged"};

@@ -19,10 +19,11 @@ struct Program {
         StartOrder::Images images;
     };
 
-    std::string name;                    // As the caller gave it.
-    std::string path;                    // Of the ELF file.
-    std::string arguments, environment;  // Each string ends with a zero.
-    std::vector<Version> versions;       // Variants take them in turn.
+    std::string name;                           // As the caller gave it.
+    std::string path;                           // Of the ELF file.
+    std::string arguments, environment;         // Each string ends with a zero.
+    std::vector<Version> versions;              // Variants take them in turn.
+    std::vector<std::string> executed_files{};  // The real paths of any scripts, and of the ELF file.
     SignalSet mask = 0;
 };
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <ranges>
-
 #include "monitor/executor/process.h"
 #include "monitor/executor/supervisor_link.h"
 #include "monitor/executor/tasks.h"
@@ -64,25 +62,58 @@ Program gather_versions(const Job& job) {
     return program;
 }
 
-void start_supervisor(const Job& job) {
-    std::vector<int> descriptors;
-    Descriptor report;
-    if (!job.report_path.empty()) {
-        report = Descriptor(open(job.report_path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600));
-        if (!report) throw Failure(fmt::format("cannot open the report {}: {}", job.report_path, std::strerror(errno)));
-        descriptors.push_back(report.get());
-    }
-    supervisor::launch(
-        {getpid(), getsid(0), static_cast<uint32_t>(job.settings.variant_count), job.patches_calls, job.settings.is_strict, job.shows_contents},
-        descriptors);
+Descriptor open_output(const std::string& path, int flags, const char* what) {
+    Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | flags, S_IRUSR | S_IWUSR));
+    if (!file) throw Failure(fmt::format("cannot open the {} {}: {}", what, path, std::strerror(errno)));
+    return file;
+}
+
+// It will hold all of the program's input, so it is always a new file: others may have an old one open.
+Descriptor create_recording(const std::string& path) {
+    struct stat status{};
+    if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) return open_output(path, 0, "recording");
+    unlink(path.c_str());
+    return open_output(path, O_EXCL, "recording");
 }
 
 }  // namespace
 
+std::string locate_program(const std::string& name) { return find_program(name, {name}).name; }
+
+void start_supervisor(const Job& job) {
+    std::vector<Descriptor> files;
+    if (!job.report_path.empty()) files.push_back(open_output(job.report_path, O_APPEND, "report"));
+    if (!job.recording_path.empty()) {
+        auto [ours, theirs] = make_socket_pair();
+        files.push_back(create_recording(job.recording_path));
+        files.push_back(std::move(theirs));
+        supervisor::adopt_recording(std::move(ours));
+    }
+    for (const int socket : job.keeper_sockets) files.emplace_back(socket);
+    std::vector<int> descriptors;
+    std::ranges::transform(files, std::back_inserter(descriptors), &Descriptor::get);
+
+    process().settings.keeps_digest = !job.recording_path.empty() || job.replayed_outcome;
+    supervisor::launch({.executor = getpid(),
+                        .session = getsid(0),
+                        .variant_count = static_cast<uint32_t>(job.settings.variant_count),
+                        .patches_calls = job.patches_calls,
+                        .is_strict = job.settings.is_strict,
+                        .shows_contents = job.shows_contents,
+                        .has_report = !job.report_path.empty(),
+                        .records = !job.recording_path.empty(),
+                        .has_keeper = job.settings.has_keeper,
+                        .replays = job.replayed_outcome.has_value(),
+                        .replayed_outcome = job.replayed_outcome.value_or(log::Outcome{}),
+                        .stall_limit = job.settings.policy.stall_limit.count(),
+                        .earlier_alarms = job.earlier_alarms},
+                       descriptors);
+}
+
 void run(const Job& job) {
     Process& self = *(the_process = new Process);
     self.settings = job.settings;
-    self.descriptors.inherit();
+    self.descriptors.inherit(job.keeper_sockets);
     self.limits.inherit();
     Program program = gather_versions(job);
     program.mask = block_all_signals();

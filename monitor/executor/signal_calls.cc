@@ -23,6 +23,7 @@ long change_mask(Twin& twin, Call& call) {
 }
 
 long take_fault(Twin& twin, const Call& call) {
+    process().variants->record_log();
     const int signal = call.integer(0);
     const bool is_fault = signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGTRAP;
     if (call.integer(3) != 0 || (!is_fault && signal != SIGSEGV)) die_of(SIGSEGV);

@@ -20,11 +20,17 @@ namespace {
 // Above what most programs use, and low enough to keep the table of descriptors small.
 constexpr int kPreferredSocket = 1023;
 
-int own_socket = -1;
+int own_socket = -1, recording_socket = -1;
 pid_t supervisor_id;
 
 // The socket signals whatever arrives on it, except while an answer is expected.
 void set_alert(bool on) { fcntl(own_socket, F_SETFL, on ? O_ASYNC : 0); }
+
+int hide(Descriptor socket, int wanted) {
+    const RaisedLimit limit(RLIMIT_NOFILE);
+    const int moved = fcntl(socket.get(), F_DUPFD_CLOEXEC, std::min<rlim_t>(wanted, limit.ceiling() - 2));
+    return moved >= 0 ? moved : socket.release();
+}
 
 struct Launch {
     const char* path;
@@ -71,11 +77,9 @@ void launch(const ConfigureOrder& configuration, std::span<const int> descriptor
 }
 
 void adopt(Descriptor socket) {
-    const RaisedLimit limit(RLIMIT_NOFILE);
-    const int wanted = own_socket >= 0 ? own_socket : std::min<rlim_t>(kPreferredSocket, limit.ceiling() - 1);
+    const int wanted = own_socket >= 0 ? own_socket : kPreferredSocket;
     if (own_socket >= 0) close(own_socket);
-    const int moved = fcntl(socket.get(), F_DUPFD_CLOEXEC, wanted);
-    own_socket = moved >= 0 ? moved : socket.release();
+    own_socket = hide(std::move(socket), wanted);
     fcntl(own_socket, F_SETOWN, getpid());
     fcntl(own_socket, F_SETSIG, kOwnSignal);
     set_alert(true);
@@ -84,14 +88,28 @@ void adopt(Descriptor socket) {
 
 int socket() { return own_socket; }
 
-bool move_socket() {
+void use(int socket) { own_socket = socket; }
+
+bool is_hidden(int fd) { return fd >= 0 && (fd == own_socket || fd == recording_socket); }
+
+bool vacate(int fd) {
+    if (!is_hidden(fd)) return true;
     const RaisedLimit limit(RLIMIT_NOFILE);
     int moved = -1;
-    for (int lowest = own_socket + 1; moved < 0 && lowest > 0; lowest /= 2) {
-        moved = fcntl(own_socket, F_DUPFD_CLOEXEC, lowest);
-    }
-    if (moved >= 0) close(std::exchange(own_socket, moved));
+    for (int lowest = fd + 1; moved < 0 && lowest > 0; lowest /= 2) moved = fcntl(fd, F_DUPFD_CLOEXEC, lowest);
+    if (moved >= 0) close(std::exchange(fd == own_socket ? own_socket : recording_socket, moved));
     return moved >= 0;
+}
+
+void adopt_recording(Descriptor socket) { recording_socket = hide(std::move(socket), kPreferredSocket - 1); }
+
+bool is_recording() { return recording_socket >= 0; }
+
+void record(log::RecordKind kind, uint64_t channel, Bytes first, Bytes second, std::span<const int> files) {
+    const log::RecordHeader header{kind, 0, 0, channel};
+    if (is_recording() && !send_message(recording_socket, {bytes_of(header), first, second}, files)) {
+        fail(std::string("cannot record: ") + std::strerror(errno));
+    }
 }
 
 bool owns(pid_t target) { return target == -supervisor_id || (target > 0 && getsid(target) == supervisor_id); }
@@ -108,7 +126,7 @@ Answer exchange(Order order, Bytes body, std::span<const int> descriptors, Descr
     Answer answer{};
     std::vector<Descriptor> files;
     if (receive_message(own_socket, std::as_writable_bytes(std::span(&answer, 1)), files) <= 0) _exit(kStatusFailure);
-    if (answer.exit_status != 0) _exit(answer.exit_status);
+    if (answer.exit_status) _exit(*answer.exit_status);
     if (received != nullptr && !files.empty()) *received = std::move(files.front());
     set_alert(true);
     heed();
@@ -121,7 +139,7 @@ void heed() {
     while (size == -ECONNRESET)
         size = raw_syscall(SYS_recvfrom, own_socket, &answer, sizeof answer, MSG_PEEK | MSG_DONTWAIT);
     if (size == 0) _exit(kStatusFailure);
-    if (size > 0 && answer.exit_status != 0) _exit(answer.exit_status);
+    if (size > 0 && answer.exit_status) _exit(*answer.exit_status);
 }
 
 void await_end() {

@@ -1,4 +1,5 @@
-// The executor's socket to the supervisor. It is the only descriptor of an executor that is not the program's.
+// The executor's socket to the supervisor. That and the recording's socket are its only descriptors that are not the
+// program's.
 #pragma once
 
 #include <string_view>
@@ -15,8 +16,16 @@ void launch(const ConfigureOrder& configuration, std::span<const int> descriptor
 void adopt(Descriptor socket);
 
 int socket();
-// The program wants the socket's number for itself. Returns false if there is no other.
-bool move_socket();
+// A replay speaks for many processes, each through a socket of its own.
+void use(int socket);
+
+bool is_hidden(int fd);
+// The program wants a number for itself. Returns false if a hidden socket has it, and there is no other.
+bool vacate(int fd);
+
+void adopt_recording(Descriptor socket);
+bool is_recording();
+void record(log::RecordKind kind, uint64_t channel, Bytes first, Bytes second = {}, std::span<const int> files = {});
 
 // Whether a process, thread or negated group is the supervisor's or a variant's.
 bool owns(pid_t target);

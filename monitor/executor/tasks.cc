@@ -85,18 +85,25 @@ long split(Twin& twin, bool lends_variants) try {
     auto [ours, theirs] = make_socket_pair();
     std::vector<Descriptor> files;
     files.push_back(std::move(theirs));
-    auto variants = lends_variants ? nullptr : std::make_unique<Variants>(self.settings.variant_count, files);
+    auto variants = lends_variants ? nullptr : std::make_unique<Variants>(self.settings.variant_count, files, 0);
 
+    const uint64_t serial = draw_channel_serial();
     const pid_t child = fork();
     if (child < 0) return -errno;
     if (child == 0) {
         files.clear();
+        // Its records must follow the record of its birth.
+        if (supervisor::is_recording()) recv(ours.get(), nullptr, 0, 0);
+        if (variants) variants->set_number(serial | getpid());
         become_child(twin, std::move(ours), std::move(variants));
         return 0;
     }
     std::vector<int> descriptors;
     std::ranges::transform(files, std::back_inserter(descriptors), &Descriptor::get);
-    supervisor::tell(ForkOrder{child, lends_variants}, descriptors);
+    const uint64_t channel = serial | child;
+    if (!lends_variants) self.variants->record(log::RecordKind::Fork, bytes_of(channel));
+    if (supervisor::is_recording()) send_message(descriptors.front(), {bytes_of(Answer{})});
+    supervisor::tell(ForkOrder{child, lends_variants, channel}, descriptors);
     return child;
 } catch (const std::system_error&) {
     if (getpid() != process().id) throw;
@@ -107,7 +114,7 @@ long create_process(Twin& twin, bool lends_variants) {
     Process& self = process();
     if (!lends_variants && self.maps_shared_memory) self.shares_baton = true;
     self.descriptors.note_sockets_shared();
-if (lends_variants) self.variants->prepare_to_lend();
+    if (lends_variants) self.variants->prepare_to_lend();
     block_all_signals();
     const long child = split(twin, lends_variants);
     twin.signals.set_mask(twin.signals.mask());
@@ -149,7 +156,8 @@ long exit_thread(Twin& twin, int status) {
 }
 
 void exit_process(int status) {
-    process().variants->give_back();
+    process().variants->record_log();
+    if (process().variants->is_borrowed()) process().variants->give_back();
     _exit(status);
 }
 

@@ -46,8 +46,8 @@ long send_message(Twin& twin, const Call& call, iovec& data) {
         return -EBADF;
     }
     if (!call.buffer(kControl).empty()) process().descriptors.note_sockets_shared();
-msghdr message = message_of(call, data);
-message.msg_namelen = call.integer(kNameLength);
+    msghdr message = message_of(call, data);
+    message.msg_namelen = call.integer(kNameLength);
     message.msg_controllen = call.arguments[kControlLength];
     return twin.run(call, SYS_sendmsg, {call.arguments[0], to_word(&message), call.arguments[kFlags]});
 }

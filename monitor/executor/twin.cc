@@ -2,6 +2,8 @@
 
 #include "monitor/executor/dispatch.h"
 #include "monitor/executor/process.h"
+#include "monitor/executor/supervisor_link.h"
+#include "monitor/executor/trace.h"
 #include "monitor/x86_64/executor/blocking_call.h"
 
 namespace mvee::executor {
@@ -12,7 +14,17 @@ using namespace syscalls;
 // How long a thread that keeps making calls may keep another waiting.
 constexpr Duration kTurnLength = 500us;
 
+constexpr Duration kRecordingInterval = 50ms;
+
 thread_local Twin* current_twin;
+
+// A process that is killed should leave little of its log unsaved.
+bool record_is_stale() {
+    static Duration last_time;
+    if (!supervisor::is_recording() || read_clock() - last_time < kRecordingInterval) return false;
+    last_time = read_clock();
+    return true;
+}
 
 }  // namespace
 
@@ -43,6 +55,7 @@ void Twin::serve() {
             serve_pause();
         } else if (request->row->type == Class::Own) {
             take_note(*request);
+            if (process().settings.traces) trace(id_, excerpt_of(*request), std::nullopt);
             process().variants->announce_news(signals.has_caught() || turn_is_over());
         } else if (!process().offering.settle_claim(*request)) {
             serve_request(*request);
@@ -66,6 +79,9 @@ void Twin::serve_request(const RequestView& request) {
     Process& self = process();
     const Row& row = *request.row;
     const bool is_quiet = request.has(kQuiet);
+    const std::optional<RequestExcerpt> traced =
+        self.settings.traces ? std::optional(excerpt_of(request)) : std::nullopt;
+    if (traced && (row.number == SYS_exit_group || row.number == SYS_exit)) trace(id_, *traced, std::nullopt);
     if (row.has(kBeforeSignals) && signals.has_caught() && !is_quiet) {
         self.variants->await_agreement();
         reply(kRestartCall);
@@ -80,14 +96,17 @@ void Twin::serve_request(const RequestView& request) {
     Call call(request, is_overtaken ? scratch_ : self.scratch, is_overtaken);
     call.may_block = blocks;
     self.offering.withdraw_before(call);
-const long result = perform(*this, call);
+    const pid_t caller = id_;
+    const long result = perform(*this, call);
+    if (traced && row.number != SYS_exit && id_ == caller)
+        trace(id_, *traced, result == kNoResult ? std::nullopt : std::optional(result));
     if (result == kNoResult) return;
     if (yields && !blocks) let_others_run();
     if (is_retired_) return;
 
     take_stage();
     call.log_outputs(*self.variants, result);
-self.offering.offer_after(call, result);
+    self.offering.offer_after(call, result);
     // A signal that came with the reply to rt_sigaction would meet the old action.
     if (signals.has_caught() && !is_quiet && row.number != SYS_rt_sigaction) {
         signals.deliver_caught(*self.variants, result == -EINTR ? mask_of(call) : std::nullopt);
@@ -102,8 +121,8 @@ void Twin::take_stage() {
 
 void Twin::finish(long result, uint8_t flags) {
     process().clock_check.note_reply();
-process().variants->announce_news(false);
-process().variants->log({.type = EventType::Result, .detail = flags, .value = result});
+    process().variants->announce_news(false);
+    process().variants->log({.type = EventType::Result, .detail = flags, .value = result});
     process().variants->publish();
 }
 
@@ -119,6 +138,7 @@ long Twin::run(const Call& call, long number, const Arguments& arguments) {
     }
     // Nobody looks at the variants while the call blocks, and another process may change the memory that they share.
     process().variants->await_agreement();
+    if (process().shares_baton || record_is_stale()) process().variants->record_log();
     process().baton.release(id_);
     const long result = signals.call_blocking(number, arguments);
     process().baton.acquire(id_);
@@ -129,7 +149,10 @@ long Twin::run(const Call& call, long number, const Arguments& arguments) {
 void Twin::let_others_run() {
     wanted_since_ = {};
     if (!process().baton.is_wanted()) return;
-    if (process().shares_baton) process().variants->await_agreement();
+    if (process().shares_baton) {
+        process().variants->await_agreement();
+        process().variants->record_log();
+    }
     process().baton.release(id_);
     process().baton.acquire(id_);
 }

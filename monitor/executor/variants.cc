@@ -1,6 +1,7 @@
 #include "monitor/executor/variants.h"
 
 #include <sys/wait.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <bit>
@@ -22,8 +23,25 @@ constexpr Duration kLongestSleepAmongThreads = 16ms;
 
 }  // namespace
 
-Variants::Variants(size_t count, std::vector<Descriptor>& files) : channel_(count, files), comparator_(channel_) {
+Variants::Variants(size_t count, std::vector<Descriptor>& files, uint64_t channel)
+    : number_(channel), channel_(count, files), comparator_(channel_) {
     channel_.log().yields_before_sleep = kYieldsBeforeSleep;
+}
+
+void Variants::start(StartOrder order, std::span<const Descriptor> channel_files, std::span<const int> program_files) {
+    order.channel = number_;
+    std::vector<int> descriptors;
+    std::ranges::transform(channel_files, std::back_inserter(descriptors), &Descriptor::get);
+    std::ranges::copy(program_files, std::back_inserter(descriptors));
+    supervisor::tell(order, descriptors);
+    supervisor::record(log::RecordKind::Start, number_, bytes_of(order), {}, program_files);
+}
+
+void Variants::lend_file(int fd, bool may_hold_code) {
+    await_agreement();
+    const LendOrder order{may_hold_code};
+    supervisor::tell(order, std::array{fd});
+    record(log::RecordKind::Lend, bytes_of(order), std::array{fd});
 }
 
 void Variants::poll() {
@@ -41,7 +59,7 @@ void Variants::announce_news(bool has_news) {
 template <typename Awaited, typename Patience>
 void Variants::wait(Awaited awaited, Patience patience) {
     if (awaited() == 0) return;
-if (channel_.log().written.load(std::memory_order_relaxed) != logged_ ) publish();
+    if (channel_.log().written.load(std::memory_order_relaxed) != logged_) publish();
     VariantSet missing = 0;
     const auto is_over = [&] {
         poll();
@@ -58,7 +76,7 @@ if (channel_.log().written.load(std::memory_order_relaxed) != logged_ ) publish(
     };
     if (is_over() || wait_awake(is_over, is_elsewhere, channel_.log().yields_before_sleep)) return;
 
-    StallWatch watch(process().settings.stall_limit);
+    StallWatch watch(process().settings.policy.stall_limit);
     for (Duration slept{};;) {
         const size_t variant = likeliest();
         std::atomic<uint32_t>& sleeps = channel_.ring(variant).executor_sleeps;
@@ -127,13 +145,20 @@ std::optional<syscalls::RequestView> Variants::next_request(const std::function<
     });
 
     if (!comparator_.has_request()) {
-        log({EventType::Interrupt});
+        record(log::RecordKind::Pause, bytes_of(pause_.reason()));
+        if (room_end_ - logged_ < sizeof(Event)) await_room();
+        append(bytes_of(Event{EventType::Interrupt}));
+        // A replay writes this event itself, when its variants stand still.
+        channel_.log().recorded = logged_;
         publish();
         request_pause(PauseReason::None);
         if (is_borrowed_) channel_.log().reply_is_due = true;
         return std::nullopt;
     }
-    auto request = syscalls::view_request(comparator_.take_request());
+    const Bytes bytes = comparator_.take_request();
+    if (process().settings.keeps_digest)
+        channel_.log().requests_digest += XXH3_64bits_withSeed(bytes.data(), bytes.size(), comparator_.taken());
+    auto request = syscalls::view_request(bytes);
     if (!request) reject_last_request();
     if (is_borrowed_ || process().settings.is_strict) await_agreement();
     if (is_borrowed_) {
@@ -155,6 +180,7 @@ void Variants::await_agreement() {
 
 void Variants::await_room() {
     publish();
+    record_log({});
     const auto consumed = [&](size_t variant) { return std::min(channel_.ring(variant).log_consumed.load(), logged_); };
     // A variant that takes back what it has said about its reading only loses its own input.
     wait(
@@ -180,16 +206,44 @@ void Variants::append(Bytes bytes) {
 void Variants::log(Event event, Bytes payload) {
     constexpr uint64_t kZeros = 0;
     event.payload_size = payload.size();
+    // A replay takes requests only at milestones, and its variants must not wait for that behind a full log.
+    if (payload.size() >= log::kMaxChunkSize) record_log();
 
     append(bytes_of(event));
     append(payload);
     append(bytes_of(kZeros).first(align_up(payload.size(), 8) - payload.size()));
+    if (logged_ - channel_.log().recorded >= log::kMaxChunkSize * 3 / 4) record_log();
     if (is_borrowed_ && event.type == EventType::Result) channel_.log().reply_is_due = false;
 }
 
 void Variants::publish() {
     channel_.log().written = logged_;
     channel_.wake_variants();
+}
+
+bool Variants::show_different_numbers() const {
+    return channel_.those([&](size_t variant) {
+        return channel_.ring(variant).shown_number != channel_.ring(0).shown_number;
+    }) != 0;
+}
+
+void Variants::record_log() { record_log(milestone()); }
+
+void Variants::record_log(log::Milestone milestone) {
+    if (!supervisor::is_recording()) return;
+    Log& shared = channel_.log();
+    do {
+        const size_t start = shared.recorded % kLogCapacity;
+        const size_t size = std::min({logged_ - shared.recorded, log::kMaxChunkSize, kLogCapacity - start});
+        const log::Milestone reached = shared.recorded + size == logged_ ? milestone : log::Milestone{};
+        supervisor::record(log::RecordKind::Log, number_, bytes_of(reached), {&shared.bytes[start], size});
+        shared.recorded += size;
+    } while (shared.recorded != logged_);
+}
+
+void Variants::record(log::RecordKind kind, Bytes payload, std::span<const int> files) {
+    record_log();
+    supervisor::record(kind, number_, payload, {}, files);
 }
 
 void Variants::prepare_to_lend() {
@@ -199,7 +253,6 @@ void Variants::prepare_to_lend() {
 }
 
 void Variants::give_back() {
-    if (!is_borrowed_) return;
     channel_.log().borrowers = depth_ - 1;
     raw_syscall(SYS_futex, &channel_.log().borrowers, FUTEX_WAKE, INT_MAX);
 }
@@ -238,7 +291,9 @@ std::span<const pid_t> Variants::process_ids() {
 }
 
 void Variants::raise(Alarm alarm) {
+    record_log();
     process().descriptors.add_context(alarm);
+    process().program.path.copy(alarm.program_path.data(), alarm.program_path.size() - 1);
     supervisor::tell(AlarmOrder{alarm});
     supervisor::await_end();
 }

@@ -9,7 +9,8 @@ namespace mvee::executor {
 long poll_descriptors(Twin& twin, Call& call) {
     const size_t timeout = call.row.number == SYS_poll ? 2 : 3;
     const bool sets_mask = call.row.number == SYS_epoll_pwait && !call.is_null(4);
-    if (!call.may_block || sets_mask || process().takes_turns() || !process().variants->held_sends().empty()) return twin.run(call);
+    if (!call.may_block || sets_mask || process().takes_turns() || !process().variants->held_sends().empty())
+        return twin.run(call);
     // What is ready already can be served to the first variant that asks.
     if (call.integer(timeout) == 0 || !process().variants->agree()) {
         const syscalls::Arguments& given = call.arguments;

@@ -79,6 +79,7 @@ struct StartFacts {
     uint32_t user, effective_user, group, effective_group;
     uint64_t ignored_signals;
     int64_t thread_id;
+    uint64_t masks_addresses;
 };
 
 // An instruction that would give each variant a different answer. The agent puts a trap there and emulates it.

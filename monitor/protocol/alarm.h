@@ -34,7 +34,8 @@ struct Alarm {
     int death_status;
     bool has_expected;
     RequestExcerpt expected, found;
-    uint32_t offset;  // Of the first byte that differs, in the request.
+    uint64_t position;  // Of the request, in the stream.
+    uint32_t offset;    // Of the first byte that differs, in the request.
 
     // The bytes around the difference, from offset `context_start` of the request. They reach a report only on demand.
     uint32_t context_start, context_size;
@@ -44,6 +45,7 @@ struct Alarm {
     uint32_t history_size;
     std::array<char, 128> last_peer;    // A socket address.
     std::array<char, 256> target_path;  // What the call's first descriptor leads to.
+    std::array<char, 256> program_path;
     std::array<uint64_t, kMaxVariants> registers_addresses;
 };
 

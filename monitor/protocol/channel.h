@@ -13,6 +13,12 @@ inline constexpr size_t kCacheLine = 64;
 inline constexpr size_t kRingCapacity = 256 * kKiB;
 inline constexpr size_t kLogCapacity = 512 * kKiB;
 
+struct CallCounts {
+    uint64_t all = 0, trapped = 0;
+
+    CallCounts& operator+=(const CallCounts& other) { return *this = {all + other.all, trapped + other.trapped}; }
+};
+
 // The variant can write all of this, whoever a field is meant for. The executor checks `written`, copies bytes before
 // it looks at them, and takes the rest as hints with which a variant can only harm itself.
 struct RequestRing {
@@ -22,6 +28,9 @@ struct RequestRing {
     alignas(kCacheLine) std::atomic<uint64_t> log_consumed;
     alignas(kCacheLine) std::atomic<uint32_t> paused_for;  // The PauseRequest at which it stands still.
     std::atomic<uint64_t> registers_address;               // For a backtrace.
+
+    std::atomic<uint64_t> shown_number;          // Which may be an address.
+    alignas(kCacheLine) CallCounts call_counts;  // For `mvee status`.
 
     // From the executor.
     alignas(kCacheLine) std::atomic<uint64_t> released;
@@ -56,6 +65,7 @@ struct Log {
     alignas(kCacheLine) std::atomic<uint64_t> requests_taken;
     std::atomic<bool> reply_is_due;
     std::atomic<uint32_t> borrowers;
+    uint64_t recorded, requests_digest;
 
     alignas(kCacheLine) std::array<std::byte, kLogCapacity> bytes;
 };

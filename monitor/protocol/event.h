@@ -8,15 +8,15 @@
 namespace mvee {
 
 enum class EventType : uint8_t {
-    Result,     // `value` is the call's result, `detail` holds ResultFlags.
-    Output,     // The payload belongs in the buffer of argument `detail`.
-    Relocate,   // The payload is a neutral address, whose first four hex digits begin at offset `value` of the data.
-                // `detail` has a bit for each of them that this read returned.
-    Signal,     // The payload is a SignalDelivery, due when the thread returns to the program.
-    Switch,     // The following events are for thread `value`.
-    Offer,      // The payload is an Offer and its input.
-    Withdraw,   // `detail` is a Withdrawal, and `value` its descriptor.
-    Clock,      // Stands outside replies: the first variant has read `value` from a clock. `detail` asks for a checkpoint.
+    Result,    // `value` is the call's result, `detail` holds ResultFlags.
+    Output,    // The payload belongs in the buffer of argument `detail`.
+    Relocate,  // The payload is a neutral address, whose first four hex digits begin at offset `value` of the data.
+               // `detail` has a bit for each of them that this read returned.
+    Signal,    // The payload is a SignalDelivery, due when the thread returns to the program.
+    Switch,    // The following events are for thread `value`.
+    Offer,     // The payload is an Offer and its input.
+    Withdraw,  // `detail` is a Withdrawal, and `value` its descriptor.
+    Clock,  // Stands outside replies: the first variant has read `value` from a clock. `detail` asks for a checkpoint.
     Interrupt,  // All variants have paused between the same two calls; a reply follows as if they had made one.
 };
 

@@ -39,6 +39,9 @@ public:
     // What a send may cost the socket's buffer beyond its bytes.
     static constexpr uint32_t kSendOverhead = kKiB;
 
+    static constexpr std::array kCalls{SYS_read,    SYS_readv,    SYS_recvfrom,   SYS_write, SYS_writev,     SYS_sendto,
+                                       SYS_sendmsg, SYS_sendfile, SYS_setsockopt, SYS_fstat, SYS_newfstatat, SYS_close};
+
     struct Claim {
         long result;
         size_t input_offset = 0;
@@ -116,7 +119,8 @@ private:
     Slot* find(uint64_t fd) {
         Slot& slot = slots_[slot_of(fd)];
         const uint64_t generation = slot.offer.is_file ? file_generation_ : socket_generation_;
-        return slot.is_used && static_cast<uint64_t>(slot.offer.fd) == fd && slot.generation == generation ? &slot : nullptr;
+        return slot.is_used && static_cast<uint64_t>(slot.offer.fd) == fd && slot.generation == generation ? &slot
+                                                                                                           : nullptr;
     }
 
     bool has_range(uint64_t fd, uint64_t offset, uint64_t size) {
@@ -124,7 +128,9 @@ private:
         return file != nullptr && size > 0 && offset <= file->offer.file_size && size <= file->offer.file_size - offset;
     }
 
-    static std::optional<Claim> succeed_if(bool condition) { return condition ? std::optional(Claim{0}) : std::nullopt; }
+    static std::optional<Claim> succeed_if(bool condition) {
+        return condition ? std::optional(Claim{0}) : std::nullopt;
+    }
 
     static std::optional<Claim> take_input(Slot& slot, uint64_t wanted) {
         const uint32_t size = std::min<uint64_t>(wanted, slot.offer.input_size - slot.input_taken);

@@ -71,28 +71,34 @@ int add_frame(Dwfl_Frame* state, void* argument) {
     return walk.frames.size() < kMaxFrames ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-void report_modules(const Walk& walk, uint64_t start_in_file) {
+// A replay keeps each file in memory, under the name that it had.
+std::string original_path(std::string_view path) {
+    constexpr std::string_view kPrefix = "/memfd:", kSuffix = " (deleted)";
+    if (path.starts_with(kPrefix)) path.remove_prefix(kPrefix.size());
+    if (path.ends_with(kSuffix)) path.remove_suffix(kSuffix.size());
+    return std::string(path);
+}
+
+void report_modules(const Walk& walk, uint64_t start_in_file, const CodeFinder& find_code) {
     std::istringstream lines(read_file(fmt::format("/proc/{}/maps", walk.variant)));
-    std::string last_path;
+    uint64_t last_inode = 0;
     for (std::string line; std::getline(lines, line);) {
-        uint64_t start = 0, offset = 0;
-        const size_t path_start = line.find('/');
-        if (std::sscanf(line.c_str(), "%" SCNx64 "-%*x %*s %" SCNx64, &start, &offset) != 2 ||
-            start >= kWindowZoneEnd || path_start == std::string::npos || (offset != 0 && offset != start_in_file) ||
-            std::exchange(last_path, line.substr(path_start)) == line.substr(path_start)) {
+        uint64_t start = 0, offset = 0, inode = 0;
+        if (std::sscanf(line.c_str(), "%" SCNx64 "-%*x %*s %" SCNx64 " %*s %" SCNu64, &start, &offset, &inode) != 3 ||
+            line.find('/') == std::string::npos || (offset != 0 && offset != start_in_file) ||
+            std::exchange(last_inode, inode) == inode) {
             continue;
         }
-        Descriptor file(open(last_path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+        Descriptor file(fcntl(find_code(inode), F_DUPFD_CLOEXEC, 0));
         if (file && offset != 0) {
             Descriptor embedded = make_memory_file({});
             auto position = static_cast<off_t>(offset);
             sendfile(embedded.get(), file.get(), &position, kGiB);
             file = std::move(embedded);
         }
-        if (file &&
-            dwfl_report_elf(walk.session, last_path.c_str(), last_path.c_str(), file.get(), start, false) != nullptr) {
+        const std::string path = original_path(line.substr(line.find('/')));
+        if (file && dwfl_report_elf(walk.session, path.c_str(), path.c_str(), file.get(), start, false) != nullptr)
             file.release();
-        }
     }
 }
 
@@ -114,7 +120,7 @@ constexpr Dwfl_Thread_Callbacks kThreadCallbacks{
 
 }  // namespace
 
-Backtrace trace_back(pid_t variant, uint64_t registers_address, uint64_t start_in_file) {
+Backtrace trace_back(pid_t variant, uint64_t registers_address, uint64_t start_in_file, const CodeFinder& find_code) {
     static constexpr Dwfl_Callbacks kCallbacks{dwfl_linux_proc_find_elf, dwfl_standard_find_debuginfo, nullptr,
                                                nullptr};
     const std::unique_ptr<Dwfl, void (*)(Dwfl*)> session(dwfl_begin(&kCallbacks), dwfl_end);
@@ -124,7 +130,7 @@ Backtrace trace_back(pid_t variant, uint64_t registers_address, uint64_t start_i
               session.get(),
               {}};
     if (!session || !walk.read(registers_address, walk.registers)) return {};
-    report_modules(walk, start_in_file);
+    report_modules(walk, start_in_file, find_code);
     dwfl_report_end(session.get(), nullptr, nullptr);
     if (dwfl_attach_state(session.get(), nullptr, variant, &kThreadCallbacks, &walk)) {
         dwfl_getthread_frames(session.get(), variant, add_frame, &walk);

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ using Backtrace = std::vector<Frame>;
 
 // Of a variant's latest call. The address of its registers comes from the variant, so a hostile one can mislead.
 // `start_in_file` is where its image begins in the program's file.
-Backtrace trace_back(pid_t variant, uint64_t registers_address, uint64_t start_in_file);
+using CodeFinder = std::function<int(ino_t)>;
+Backtrace trace_back(pid_t variant, uint64_t registers_address, uint64_t start_in_file, const CodeFinder& find_code);
 
 }  // namespace mvee::report

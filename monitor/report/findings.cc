@@ -26,9 +26,13 @@ bool are_one_address(uint64_t first, uint64_t second) {
     return first != second && is_address(first) && is_address(second);
 }
 
-// In binary, or as a number in decimal or hex that begins just before the difference.
-bool looks_like_address(const Alarm& alarm) {
-    if (are_one_address(alarm.expected.word_at_difference, alarm.found.word_at_difference)) return true;
+enum class AddressForm { None, Binary, Text };
+
+// The address begins at the difference or just before it.
+AddressForm address_form(const Alarm& alarm) {
+    if (are_one_address(alarm.expected.word_at_difference, alarm.found.word_at_difference) &&
+        alarm.offset < sizeof(RequestHeader))
+        return AddressForm::Binary;
     const char* const expected = alarm.expected_context.data();
     const char* const found = alarm.found_context.data();
     for (size_t start = 0; start < alarm.context_size && alarm.context_start + start <= alarm.offset; ++start) {
@@ -36,15 +40,15 @@ bool looks_like_address(const Alarm& alarm) {
         std::memcpy(&first, expected + start, sizeof first);
         std::memcpy(&second, found + start, sizeof second);
         if (are_one_address(first, second) && static_cast<uint32_t>(first) == static_cast<uint32_t>(second))
-            return true;
+            return AddressForm::Binary;
         for (const int base : {10, 16}) {
             first = second = 0;
             std::from_chars(expected + start, expected + alarm.context_size, first, base);
             std::from_chars(found + start, found + alarm.context_size, second, base);
-            if (are_one_address(first, second)) return true;
+            if (are_one_address(first, second)) return AddressForm::Text;
         }
     }
-    return false;
+    return AddressForm::None;
 }
 
 std::string name_of_peer(const Alarm& alarm) {
@@ -105,11 +109,22 @@ void add_difference(Json& findings, const Alarm& alarm, bool shows_contents) {
     if (!place) return;
     findings["argument"] = place->argument + 1;
     if (place->offset_in_buffer) findings["offset"] = *place->offset_in_buffer;
-    findings["looks_like_address"] = looks_like_address(alarm);
+    findings["looks_like_address"] = address_form(alarm) != AddressForm::None;
     if (shows_contents && place->offset_in_buffer) {
         findings["contents"] = {escape({alarm.expected_context.data(), alarm.context_size}),
                                 escape({alarm.found_context.data(), alarm.context_size})};
     }
+}
+
+// The rule of a policy under which there would have been no alarm, if there is one.
+std::string suggest_rule(const Alarm& alarm, const Json& findings) {
+    if (alarm.cause == AlarmCause::Spinning) return "a higher stall_limit_seconds";
+    const syscalls::Row* row = syscalls::find_row(alarm.expected.header.number, alarm.expected.header.arguments);
+    const bool writes_text =
+        row != nullptr && row->has(syscalls::kTransfers) && address_form(alarm) == AddressForm::Text;
+    if (!writes_text || alarm.target_path[0] != '/') return {};
+    return fmt::format(R"(mask_addresses = [{{ program = "{}", file = "{}" }}])", findings.value("program", ""),
+                       findings.value("target", ""));
 }
 
 Json describe_frames(const Backtrace& backtrace) {
@@ -140,7 +155,9 @@ Json interpret(const Alarm& alarm, std::span<const Backtrace> backtraces, bool s
                                 : alarm.expected.header);
     }
     if (alarm.target_path[0] != 0) findings["target"] = escape(alarm.target_path.data());
+    if (alarm.program_path[0] != 0) findings["program"] = escape(alarm.program_path.data());
     if (alarm.cause == AlarmCause::Divergence) add_difference(findings, alarm, shows_contents);
+    if (const std::string rule = suggest_rule(alarm, findings); !rule.empty()) findings["rule"] = rule;
     for (const uint16_t number : std::span(alarm.history.data(), alarm.history_size)) {
         findings["calls_before"].push_back(name_of_call(number));
     }
@@ -185,6 +202,8 @@ std::string put_in_words(const Json& findings) {
         text += fmt::format("  calls before: {}\n",
                             fmt::join(findings["calls_before"].get<std::vector<std::string>>(), ", "));
     }
+    if (findings.contains("rule"))
+        text += fmt::format("  if this is harmless, the policy can have: {}\n", findings.value("rule", ""));
     if (findings.contains("last_peer")) text += fmt::format("  last input from {}\n", findings.value("last_peer", ""));
     return text;
 }

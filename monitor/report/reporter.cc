@@ -1,7 +1,6 @@
 #include "monitor/report/reporter.h"
 
 #include <fmt/chrono.h>
-#include <sys/stat.h>
 #include <syslog.h>
 
 #include <cstring>
@@ -50,12 +49,12 @@ void Reporter::alarm(pid_t process, const Alarm& alarm, std::span<const Backtrac
     publish(line, put_in_words(line));
 }
 
-void Reporter::refusal(pid_t process, const RefusalOrder& refusal) {
+bool Reporter::refusal(pid_t process, const RefusalOrder& refusal) {
     const std::string call = name_of_call(refusal.number);
     const std::string detail =
         refusal.command != 0 ? fmt::format("{:#x}", refusal.command) : escape(refusal.detail.data());
     const std::string what = detail.empty() ? call : fmt::format("{} ({})", call, detail);
-    if (refusals_.size() == kMaxRefusals || !refusals_.insert(what).second) return;
+    if (refusals_.size() == kMaxRefusals || !refusals_.insert(what).second) return false;
 
     const char* name = strerrorname_np(refusal.error);
     const char* error = name != nullptr ? name : "ENOSYS";
@@ -64,6 +63,15 @@ void Reporter::refusal(pid_t process, const RefusalOrder& refusal) {
         {{"pid", process}, {"call", call}, {"detail", detail}, {"error", error}, {"by_policy", refusal.by_policy}});
     publish(line, fmt::format("{} {}, and fails with {}\n", what,
                               refusal.by_policy ? "is denied by the policy" : "is not supported", error));
+    return true;
+}
+
+void Reporter::trace(const TraceOrder& call) {
+    const char* error = is_error(call.result) ? strerrorname_np(static_cast<int>(-call.result)) : nullptr;
+    const std::string result = error != nullptr ? fmt::format("-1 {}", error) : std::to_string(call.result);
+    if (!uses_syslog_)
+        say(fmt::format("[{}] {}{}", call.thread, describe_request(call.request),
+                        call.has_result ? " = " + result : ""));
 }
 
 void Reporter::failure(std::string_view message) {
@@ -72,11 +80,6 @@ void Reporter::failure(std::string_view message) {
     publish(line, escape(message) + '\n');
 }
 
-void Reporter::release_pipe() {
-    struct stat status{};
-    if (uses_syslog_ || fstat(STDERR_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode)) return;
-    uses_syslog_ = true;
-    dup2(STDIN_FILENO, STDERR_FILENO);
-}
+void Reporter::release_pipe() { uses_syslog_ = uses_syslog_ || release_pipes(); }
 
 }  // namespace mvee::report

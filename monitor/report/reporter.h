@@ -16,7 +16,9 @@ public:
     void configure(Descriptor file, bool shows_contents);
 
     void alarm(pid_t process, const Alarm& alarm, std::span<const Backtrace> backtraces);
-    void refusal(pid_t process, const RefusalOrder& refusal);
+    // Returns false for one that has been reported before.
+    bool refusal(pid_t process, const RefusalOrder& refusal);
+    void trace(const TraceOrder& call);
     void failure(std::string_view message);
 
     // For a program that has become a daemon: whoever reads standard error from a pipe waits for its end.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <string>
 #include <string_view>
 
@@ -10,5 +11,12 @@ std::string escape(std::string_view text);
 
 // Writes lines to standard error, each beginning with "mvee: ".
 void say(std::string_view lines);
+
+// Says what has gone wrong, and returns the exit status for it.
+int say_failure(const std::exception& error);
+
+// For a daemon: whoever reads one of its standard streams from a pipe waits for that to close. Returns whether
+// standard error was such a pipe.
+bool release_pipes();
 
 }  // namespace mvee::report

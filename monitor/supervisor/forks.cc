@@ -41,8 +41,7 @@ std::shared_ptr<Group> Forks::begin(const std::shared_ptr<Group>& parent, std::s
         if (ptrace(PTRACE_SEIZE, original.id, nullptr,
                    PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEFORK | PTRACE_O_EXITKILL) != 0 &&
             errno != ESRCH) {
-            throw Failure(std::string("cannot trace a variant through fork: ") + std::strerror(errno) +
-                          "; `mvee doctor` says what this host lacks");
+            throw Failure(std::string("cannot trace a variant through fork: ") + std::strerror(errno));
         }
         original.send(bytes_of(ForkMessage{}), std::array{theirs.get(), files[index + 1].get(), files[0].get()});
     }

@@ -66,6 +66,11 @@ void Loans::lend(std::span<const Variant> variants, int fd, bool may_hold_code, 
     for (const Variant& variant : variants) variant.send(message, std::array{fd});
 }
 
+int Loans::find_code(ino_t inode) const {
+    const auto found = std::ranges::find(numbers_, inode, [](const auto& entry) { return std::get<1>(entry.first); });
+    return found == numbers_.end() ? -1 : code_files_.at(found->second).file.get();
+}
+
 Patch Loans::plan_patch(const PatchRequest& request) {
     const auto found = code_files_.find(request.code_file);
     if (found == code_files_.end() || request.file_offset < kPatchContext) return {};

@@ -15,6 +15,9 @@ public:
     // `start` is where the variants' ELF image begins in the file.
     void lend(std::span<const Variant> variants, int fd, bool may_hold_code, uint64_t start = 0);
 
+    // A descriptor of a file with code that has been lent, even if it has no name any more. Otherwise -1.
+    int find_code(ino_t inode) const;
+
     Patch plan_patch(const PatchRequest& request);
 
 private:

@@ -11,35 +11,15 @@
 #include <cstring>
 
 #include "monitor/base/failure.h"
-#include "monitor/base/files.h"
+#include "monitor/base/host.h"
+#include "monitor/protocol/keeper_messages.h"
 #include "monitor/report/backtrace.h"
-#include "monitor/supervisor/judge.h"
-#include "monitor/supervisor/layouts.h"
+#include "monitor/report/text.h"
 
 namespace mvee::supervisor {
 namespace {
 
-void answer(int socket, const Answer& answer, std::span<const int> descriptors = {}) {
-    send_message(socket, {bytes_of(answer)}, descriptors, MSG_DONTWAIT);
-}
-
-// Calls `visit` with the order that a message holds.
-template <typename... Orders, typename Visitor>
-void visit_order(Bytes message, Visitor visit) {
-    Order kind{};
-    std::memcpy(&kind, message.data(), sizeof kind);
-    const auto try_order = [&]<typename T>(std::type_identity<T>) {
-        if (kind != T::kOrder || message.size() != sizeof kind + sizeof(T)) return false;
-        visit(*reinterpret_cast<const T*>(message.data() + sizeof kind));
-        return true;
-    };
-    if (!(try_order(std::type_identity<Orders>{}) || ...))
-        throw Failure("mvee and its supervisor are of different builds");
-}
-
-void expect_files(std::span<Descriptor> files, size_t count) {
-    if (files.size() < count) throw Failure("the supervisor has run out of descriptors");
-}
+constexpr int kRecordingDelayInMilliseconds = 200;
 
 bool has_hung_up(int socket) {
     pollfd entry{socket, POLLRDHUP, 0};
@@ -65,6 +45,7 @@ void Supervisor::watch(int fd) {
 }
 
 void Supervisor::add_executor(Executor executor) {
+    executor.birth = ++births_;
     const int socket = executor.socket.get();
     watch(socket);
     executors_.emplace(socket, std::move(executor));
@@ -77,7 +58,18 @@ void Supervisor::add_group(const std::shared_ptr<Group>& group) {
     }
 }
 
+void Supervisor::release_group(Executor& executor) {
+    const std::shared_ptr<Group> group = std::move(executor.group);
+    if (!group || std::ranges::any_of(executors_, [&](const auto& other) { return other.second.group == group; }))
+        return;
+    status_.finished += group->call_counts();
+    if (!recorder_) return;
+    recorder_->take_records();
+    recorder_->add({log::RecordKind::End, group->channel, {}, {}});
+}
+
 void Supervisor::remove_executor(int socket) {
+    release_group(executors_.at(socket));
     // A child that is being forked may still hold the socket's other end, and closing would not end the watch.
     epoll_ctl(events_.get(), EPOLL_CTL_DEL, socket, nullptr);
     executors_.erase(socket);
@@ -87,120 +79,53 @@ void Supervisor::remove_executor(int socket) {
     if (!executors_.empty() && std::ranges::none_of(executors_, is_in_first_session)) reporter_.release_pipe();
 }
 
+void Supervisor::serve_keeper() {
+    int signal = 0;
+    if (recv(keeper_.get(), &signal, sizeof signal, MSG_DONTWAIT) <= 0) stop_program(kStatusFailure);
+    // The first process is gone, so the signal is for the oldest of those that it has left.
+    const auto oldest = std::ranges::min_element(executors_, {}, [](const auto& entry) { return entry.second.birth; });
+    kill(oldest->second.id, signal);
+}
+
+void Supervisor::serve(int fd) {
+    if (fd == child_signals_.get()) {
+        reap();
+    } else if (const auto executor = executors_.find(fd); executor != executors_.end()) {
+        serve_executor(executor->second);
+    } else if (recorder_ && fd == recorder_->socket()) {
+        if (!recorder_->take_records()) epoll_ctl(events_.get(), EPOLL_CTL_DEL, fd, nullptr);
+    } else if (fd == keeper_.get()) {
+        serve_keeper();
+    } else if (fd == status_listener_.get()) {
+        std::vector<const Group*> groups;
+        for (const auto& [socket, other] : executors_) {
+            if (other.group && pid_of_channel(other.group->channel) == other.id) groups.push_back(other.group.get());
+        }
+        send_status(fd, status_, groups);
+    } else {
+        serve_variant(fd);
+    }
+}
+
 void Supervisor::run() {
     agents_.emplace();
     while (!executors_.empty()) {
         epoll_event event{};
-        if (epoll_wait(events_.get(), &event, 1, -1) != 1) continue;
-        if (event.data.fd == child_signals_.get()) {
-            reap();
-        } else if (const auto executor = executors_.find(event.data.fd); executor != executors_.end()) {
-            serve_executor(executor->second);
-        } else {
-            serve_variant(event.data.fd);
+        const int timeout = recorder_ && recorder_->has_unwritten() ? kRecordingDelayInMilliseconds : -1;
+        if (epoll_wait(events_.get(), &event, 1, timeout) == 1) {
+            serve(event.data.fd);
+        } else if (recorder_) {
+            recorder_->flush();
         }
     }
+    if (recorder_) recorder_->finish({});
+    keeper_ = {};
     // Variants that outlived their parent would stay as zombies where nobody reaps orphans.
     forks_ = {};
     for (int status = 0, id = 0; (id = waitpid(-1, &status, __WALL)) > 0;) {
         if (WIFSTOPPED(status)) kill(id, SIGKILL);
     }
 }
-
-void Supervisor::serve_executor(Executor& executor) {
-    alignas(8) std::array<std::byte, sizeof(Order) + sizeof(StartOrder)> buffer;
-    std::vector<Descriptor> files;
-    const ssize_t size = receive_message(executor.socket.get(), buffer, files, MSG_DONTWAIT);
-    if (size == 0) remove_executor(executor.socket.get());
-    if (size <= 0) return;
-    visit_order<ConfigureOrder, StartOrder, ForkOrder, LendOrder, KickOrder, IdentifyOrder, JudgeOrder, RefusalOrder,
-                AlarmOrder, FailOrder>(Bytes(buffer).first(size),
-                                       [&](const auto& order) { obey(executor, order, files); });
-}
-
-void Supervisor::obey(Executor& executor, const ConfigureOrder& order, std::span<Descriptor> files) {
-    configuration_ = order;
-    executor.id = order.executor;
-    reporter_.configure(files.empty() ? Descriptor() : std::move(files.front()), order.shows_contents);
-}
-
-void Supervisor::obey(Executor& executor, const StartOrder& order, std::span<Descriptor> files) {
-    const std::vector<StartMessage> messages =
-        draw_layouts(order, configuration_);
-    auto group = std::make_shared<Group>();
-    group->executor = executor.id;
-    std::swap(executor.group, group);
-    group.reset();
-
-    size_t next_file = 1;
-    const auto take_file = [&] {
-        expect_files(files, next_file + 1);
-        return files[next_file++].get();
-    };
-    for (const StartMessage& message : messages) {
-        Variant& variant = executor.group->variants.emplace_back(agents_->spawn());
-        variant.window = message.window;
-        variant.layout = message.layout;
-        variant.start_in_file = message.program.start_in_file;
-        variant.send(bytes_of(message), std::array{take_file(), files[0].get()});
-        loans_.lend({&variant, 1}, take_file(), true, variant.start_in_file);
-        if (message.interpreter.segment_count != 0) loans_.lend({&variant, 1}, take_file(), true);
-    }
-    add_group(executor.group);
-}
-
-void Supervisor::obey(Executor& executor, const ForkOrder& order, std::span<Descriptor> files) {
-    expect_files(files, order.borrows_variants ? 1 : 2 + configuration_.variant_count);
-    Executor child{order.child, std::move(files[0]), executor.group};
-    if (!order.borrows_variants) {
-        child.group = forks_.begin(executor.group, files.subspan(1));
-        child.group->executor = child.id;
-        add_group(child.group);
-    }
-    add_executor(std::move(child));
-}
-
-void Supervisor::obey(Executor& executor, const LendOrder& order, std::span<Descriptor> files) {
-    expect_files(files, 1);
-    loans_.lend(executor.group->variants, files[0].get(), order.may_hold_code);
-}
-
-void Supervisor::obey(Executor& executor, const KickOrder& order, std::span<Descriptor>) {
-    const std::vector<Variant>& variants = executor.group->variants;
-    for (size_t index = 0; index < variants.size(); ++index) {
-        if ((order.variants & variant_bit(index)) != 0) variants[index].signal(kKickSignal);
-    }
-}
-
-void Supervisor::obey(Executor& executor, const IdentifyOrder&, std::span<Descriptor>) {
-    Answer identities{};
-    std::ranges::transform(executor.group->variants, identities.variants.begin(), &Variant::id);
-    answer(executor.socket.get(), identities);
-}
-
-void Supervisor::obey(Executor& executor, const JudgeOrder&, std::span<Descriptor> files) {
-    expect_files(files, 1);
-    const Judgement judgement = judge(files[0].get(), executor.id);
-    files[0] = {};
-    if (judgement != Judgement::Maps && judgement != Judgement::DetailedMaps) {
-        answer(executor.socket.get(), {0, judgement, {}});
-        return;
-    }
-    const Descriptor text =
-        make_memory_file(describe_memory(executor.group->variants.front(), judgement == Judgement::DetailedMaps));
-    answer(executor.socket.get(), {0, judgement, {}}, std::array{text.get()});
-}
-
-void Supervisor::obey(Executor& executor, const RefusalOrder& order, std::span<Descriptor>) {
-    reporter_.refusal(executor.id, order);
-    answer(executor.socket.get(), {});
-}
-
-void Supervisor::obey(Executor& executor, const AlarmOrder& order, std::span<Descriptor>) {
-    raise(*executor.group, executor.id, order.alarm);
-}
-
-void Supervisor::obey(Executor&, const FailOrder& order, std::span<Descriptor>) { fail(order.message.data()); }
 
 void Supervisor::serve_variant(int socket) {
     const std::shared_ptr<Group> group = agent_sockets_[socket].lock();
@@ -235,7 +160,9 @@ void Supervisor::note_death(pid_t id, int status) {
         dead->id = 0;
         if (has_hung_up(socket)) continue;
         if (WIFEXITED(status) && WEXITSTATUS(status) == kAgentOutOfResources) {
-            fail("a variant has run out of memory or processes, or this kernel lacks something; try `mvee doctor`");
+            fail(
+                "a variant could not go on: memory, processes or descriptors have run out, or the host forbids "
+                "something");
         }
         Alarm alarm{};
         alarm.cause = AlarmCause::Death;
@@ -243,6 +170,22 @@ void Supervisor::note_death(pid_t id, int status) {
         alarm.death_status = status;
         raise(*executor.group, executor.id, alarm);
     }
+}
+
+void Supervisor::record_alarm(const Group& group, const log::Outcome& outcome) {
+    if (!recorder_) return;
+    recorder_->take_records();
+    // The executor has not seen a death coming, so the end of its log is still unsaved.
+    const Log& shared = group.log.as<Log>();
+    if (const uint64_t start = shared.recorded, end = shared.written;
+        AlarmCause(outcome.cause) == AlarmCause::Death && start < end) {
+        std::vector<std::byte> payload(sizeof(log::Milestone));
+        for_each_piece(
+            shared.bytes, start, std::min(end - start, kLogCapacity),
+            [&](const std::byte* piece, size_t size, size_t) { payload.insert(payload.end(), piece, piece + size); });
+        recorder_->add({log::RecordKind::Log, group.channel, {}, payload});
+    }
+    recorder_->finish(outcome);
 }
 
 void Supervisor::raise(const Group& group, pid_t executor, const Alarm& alarm) {
@@ -254,21 +197,32 @@ void Supervisor::raise(const Group& group, pid_t executor, const Alarm& alarm) {
     std::vector<report::Backtrace> backtraces;
     for (size_t index = 0; index < group.variants.size(); ++index) {
         const Variant& variant = group.variants[index];
-        backtraces.push_back(report::trace_back(variant.id, alarm.registers_addresses[index], variant.start_in_file));
+        backtraces.push_back(report::trace_back(variant.id, alarm.registers_addresses[index], variant.start_in_file,
+                                                [&](ino_t inode) { return loans_.find_code(inode); }));
     }
     reporter_.alarm(executor, alarm, backtraces);
-    stop_program(kStatusAlarm);
+    const log::Outcome outcome{1, static_cast<uint32_t>(alarm.cause), group.channel, alarm.position};
+    record_alarm(group, outcome);
+    if (keeper_) send_message(keeper_.get(), {bytes_of(Notice::Alarm)}, {}, MSG_DONTWAIT);
+    if (!configuration_.replays) stop_program(kStatusAlarm);
+    const bool is_same = outcome == configuration_.replayed_outcome;
+    report::say(is_same ? "replay: this is the recorded alarm"
+                        : "replay: the outcome differs: this alarm is not in the recording");
+    stop_program(is_same ? kStatusSameOutcome : kStatusOtherOutcome);
 }
 
 void Supervisor::fail(std::string_view message) {
     reporter_.failure(message);
+    report::say(advise_on_host());
+    if (recorder_) recorder_->flush();
+    if (keeper_) send_message(keeper_.get(), {bytes_of(Notice::Failure)}, {}, MSG_DONTWAIT);
     stop_program(kStatusFailure);
 }
 
 void Supervisor::stop_program(int status) {
     for (const auto& [socket, executor] : executors_) {
-        answer(socket, {status, {}, {}});
-        if (executor.id != 0 && !has_hung_up(socket)) kill(executor.id, SIGCONT);
+        send_message(socket, {bytes_of(Answer{status})}, {}, MSG_DONTWAIT);
+        if (executor.id != 0 && !configuration_.replays && !has_hung_up(socket)) kill(executor.id, SIGCONT);
     }
     executors_.clear();
     _exit(status);

@@ -5,7 +5,10 @@
 
 #include "monitor/report/reporter.h"
 #include "monitor/supervisor/forks.h"
+#include "monitor/supervisor/listeners.h"
 #include "monitor/supervisor/loans.h"
+#include "monitor/supervisor/recorder.h"
+#include "monitor/supervisor/status.h"
 
 namespace mvee::supervisor {
 
@@ -22,12 +25,16 @@ private:
         pid_t id = 0;
         Descriptor socket;
         std::shared_ptr<Group> group;
+        uint64_t birth = 0;
     };
 
     void watch(int fd);
     void add_executor(Executor executor);
     void add_group(const std::shared_ptr<Group>& group);
+    void release_group(Executor& executor);
     void remove_executor(int socket);
+    void serve(int fd);
+    void serve_keeper();
 
     void serve_executor(Executor& executor);
     void obey(Executor& executor, const ConfigureOrder& order, std::span<Descriptor> files);
@@ -37,6 +44,9 @@ private:
     void obey(Executor& executor, const KickOrder& order, std::span<Descriptor> files);
     void obey(Executor& executor, const IdentifyOrder& order, std::span<Descriptor> files);
     void obey(Executor& executor, const JudgeOrder& order, std::span<Descriptor> files);
+    void obey(Executor& executor, const BindOrder& order, std::span<Descriptor> files);
+    void obey(Executor& executor, const ListenOrder& order, std::span<Descriptor> files);
+    void obey(Executor& executor, const TraceOrder& order, std::span<Descriptor> files);
     void obey(Executor& executor, const RefusalOrder& order, std::span<Descriptor> files);
     void obey(Executor& executor, const AlarmOrder& order, std::span<Descriptor> files);
     void obey(Executor& executor, const FailOrder& order, std::span<Descriptor> files);
@@ -44,6 +54,7 @@ private:
     void serve_variant(int socket);
     void reap();
     void note_death(pid_t id, int status);
+    void record_alarm(const Group& group, const log::Outcome& outcome);
     [[noreturn]] void raise(const Group& group, pid_t executor, const Alarm& alarm);
     [[noreturn]] void stop_program(int status);
 
@@ -53,8 +64,13 @@ private:
     std::optional<AgentFactory> agents_;
     std::map<int, Executor> executors_;  // By socket.
     std::map<int, std::weak_ptr<Group>> agent_sockets_;
+    uint64_t births_ = 0;
     Forks forks_;
     Loans loans_;
+    std::optional<Recorder> recorder_;
+    Descriptor keeper_, status_listener_;
+    Listeners listeners_;
+    Status status_;
 };
 
 }  // namespace mvee::supervisor

@@ -51,6 +51,12 @@ Group::~Group() {
     for (const Variant& variant : variants) variant.signal(SIGKILL);
 }
 
+void Group::attach(uint64_t number, std::span<const Descriptor> files) {
+    channel = number;
+    log = Mapping(sizeof(Log), PROT_READ, MAP_SHARED, files[0].get());
+    first_ring = Mapping(kPageSize, PROT_READ, MAP_SHARED, files[1].get());
+}
+
 AgentFactory::AgentFactory() {
     const std::string path = installed("lib/mvee/mvee-agent");
     agent_file_ = Descriptor(open(path.c_str(), O_PATH | O_CLOEXEC));

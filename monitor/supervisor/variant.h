@@ -4,7 +4,9 @@
 #include <memory>
 #include <string>
 
+#include "monitor/base/mapping.h"
 #include "monitor/base/messages.h"
+#include "monitor/protocol/channel.h"
 #include "monitor/protocol/supervisor_messages.h"
 
 namespace mvee::supervisor {
@@ -28,8 +30,13 @@ struct Group {
     Group(const Group&) = delete;
     ~Group();
 
-    pid_t executor = 0;
+    // `files` are the log and the rings.
+    void attach(uint64_t number, std::span<const Descriptor> files);
+    CallCounts call_counts() const { return first_ring ? first_ring.as<RequestRing>().call_counts : CallCounts{}; }
+
+    uint64_t channel = 0;
     std::vector<Variant> variants;
+    Mapping first_ring, log;
 };
 
 // Starts agents, which lock themselves in and then wait for a StartMessage.

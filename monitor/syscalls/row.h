@@ -127,6 +127,7 @@ enum OwnCall : uint16_t {
     kCheckpoint,
     kFault,
     kClockReading,
+    kAddressCheck,
     kReadCounter,
     kIdentifyProcessor,
     kDescriptorCeiling,

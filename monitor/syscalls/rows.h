@@ -466,6 +466,7 @@ inline constexpr Row kRows[] = {
     {OWN(kCheckpoint, "checkpoint"), Input, {}},
     {OWN(kFault, "fault"), Effect, {kInt, kInt, kLong, kInt}},  // Signal, code, instruction, whether it is fatal.
     {OWN(kClockReading, "clock reading"), Own, {kInt, kLong, kInt}},  // Clock, nanoseconds, checkpoint.
+    {OWN(kAddressCheck, "address check"), Effect, {kFd}},
     {OWN(kReadCounter, "rdtsc"), Input, {out<uint64_t>(), out<uint32_t>()}},
     {OWN(kIdentifyProcessor, "cpuid"), Input, {kInt, kInt, out<uint32_t[4]>()}},
     {OWN(kDescriptorCeiling, "descriptor ceiling"), Input, {}},

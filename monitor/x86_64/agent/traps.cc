@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "monitor/agent/channel.h"
 #include "monitor/agent/dispatch.h"
 #include "monitor/agent/pauses.h"
 #include "monitor/agent/process.h"
@@ -57,6 +58,7 @@ void handle_trapped_call(Registers& registers) {
         registers.rax = refuse(registers.call_number() | syscalls::kLegacyGate, 0, ENOSYS);
         return;
     }
+    ++channel.call_counts().trapped;
     // Unwinders know a signal frame by the code that returns from it.
     if (standard_number(registers.call_number()) != SYS_rt_sigreturn) {
         patches::note_trapped_call(registers.instruction_pointer - kSyscallLength);
