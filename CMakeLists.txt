@@ -15,3 +15,8 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_subdirectory(compiler-plugins)
 add_subdirectory(libc-variants)
 add_subdirectory(monitor)
+
+option(MVEE_TESTS "Build the programs that the tests run" ON)
+if(MVEE_TESTS)
+    add_subdirectory(testsuite)
+endif()

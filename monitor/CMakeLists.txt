@@ -5,6 +5,12 @@ add_compile_definitions(FMT_HEADER_ONLY MVEE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-gline-tables-only -fPIE -mcx16 -ffunction-sections -fdata-sections -fstack-protector-strong)
 set(static_program -static-pie -fuse-ld=lld -Wl,--gc-sections)
 
+option(MVEE_SANITIZE "Build the monitor with ASan, UBSan and coverage for fuzzing" OFF)
+if(MVEE_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -O1)
+    set(static_program "")
+endif()
+
 function(add_part name)
     file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
     list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
@@ -12,7 +18,7 @@ function(add_part name)
 endfunction()
 
 add_part(mvee_common base/*.cc syscalls/*.cc log/*.cc report/text.cc)
-target_link_libraries(mvee_common PUBLIC zstd xxhash)
+target_link_libraries(mvee_common PUBLIC zstd xxhash $<$<BOOL:${MVEE_SANITIZE}>:-fsanitize=address,undefined>)
 
 add_subdirectory(../policy ../policy)
 

@@ -23,7 +23,12 @@ bool is_own_cpu_clock(clockid_t clock) {
     return (clock & 7) != kDeviceClock && (owner == 0 || process().has_thread(owner));
 }
 
-clockid_t variant_clock() { return cpu_clock_of(process().variants->process_ids().front()); }
+clockid_t variant_clock() {
+    // A child's executor can be here before its variants have forked.
+    constexpr int kPatience = 10'000;
+    for (int round = 0; round < kPatience && process().variants->process_ids().front() == 0; ++round) usleep(100);
+    return cpu_clock_of(process().variants->process_ids().front());
+}
 
 long read_time(Twin& twin, Call& call) {
     if (call.row.number == SYS_time) {

@@ -20,7 +20,7 @@ std::optional<Stall> StallWatch::look(std::span<const pid_t> variants, VariantSe
     std::optional<Duration> needed_by_waiter;
     for (size_t variant = 0; variant < variants.size(); ++variant) {
         Progress& progress = progress_[variant];
-        const Duration now = read_clock(cpu_clock_of(variants[variant]));
+        const Duration now = variants[variant] == 0 ? Duration{} : read_clock(cpu_clock_of(variants[variant]));
         if (!has_looked_) progress.first = now;
         const bool is_awaited = (awaited & variant_bit(variant)) != 0;
         progress.idle = is_awaited && now == progress.latest ? progress.idle + slept : Duration{};

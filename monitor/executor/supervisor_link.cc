@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -21,10 +22,21 @@ namespace {
 constexpr int kPreferredSocket = 1023;
 
 int own_socket = -1, recording_socket = -1;
-pid_t supervisor_id;
+pid_t supervisor_id, first_executor;
+ino_t error_stream;
 
 // The socket signals whatever arrives on it, except while an answer is expected.
 void set_alert(bool on) { fcntl(own_socket, F_SETFL, on ? O_ASYNC : 0); }
+
+[[noreturn]] void end_without_supervisor() {
+    constexpr std::string_view kMessage = "mvee: the supervisor has died, so the program was stopped\n";
+    // In any other process, and in a daemon, that descriptor may well be one of the program's files.
+    struct stat status{};
+    if (getpid() == first_executor && fstat(STDERR_FILENO, &status) == 0 && status.st_ino == error_stream) {
+        raw_syscall(SYS_write, STDERR_FILENO, kMessage.data(), kMessage.size());
+    }
+    _exit(kStatusFailure);
+}
 
 int hide(Descriptor socket, int wanted) {
     const RaisedLimit limit(RLIMIT_NOFILE);
@@ -72,6 +84,8 @@ void launch(const ConfigureOrder& configuration, std::span<const int> descriptor
     launch.error = 0;
     if (const pid_t parent = launch.run_borrowing_memory(start_orphan, 0); parent > 0) waitpid(parent, nullptr, __WALL);
     if (launch.error != 0) throw Failure("cannot start " + path + ": " + std::strerror(launch.error));
+    first_executor = getpid();
+    error_stream = inode_of(STDERR_FILENO);
     adopt(std::move(ours));
     tell(configuration, descriptors);
 }
@@ -125,7 +139,8 @@ Answer exchange(Order order, Bytes body, std::span<const int> descriptors, Descr
     send(order, body, descriptors);
     Answer answer{};
     std::vector<Descriptor> files;
-    if (receive_message(own_socket, std::as_writable_bytes(std::span(&answer, 1)), files) <= 0) _exit(kStatusFailure);
+    if (receive_message(own_socket, std::as_writable_bytes(std::span(&answer, 1)), files) <= 0)
+        end_without_supervisor();
     if (answer.exit_status) _exit(*answer.exit_status);
     if (received != nullptr && !files.empty()) *received = std::move(files.front());
     set_alert(true);
@@ -138,7 +153,7 @@ void heed() {
     long size = -ECONNRESET;
     while (size == -ECONNRESET)
         size = raw_syscall(SYS_recvfrom, own_socket, &answer, sizeof answer, MSG_PEEK | MSG_DONTWAIT);
-    if (size == 0) _exit(kStatusFailure);
+    if (size == 0) end_without_supervisor();
     if (size > 0 && answer.exit_status) _exit(*answer.exit_status);
 }
 

@@ -75,10 +75,9 @@ void become_child(Twin& twin, Descriptor socket, std::unique_ptr<Variants> varia
     } else {
         self.variants->borrow();
     }
-    self.cpu_time.adopt_variants();
 }
 
-// Returns as fork does.
+// Returns as fork does. Variants that fork too have had their reply by then.
 long split(Twin& twin, bool lends_variants) try {
     Process& self = process();
     const RaisedLimit limit(RLIMIT_NOFILE);
@@ -101,7 +100,11 @@ long split(Twin& twin, bool lends_variants) try {
     std::vector<int> descriptors;
     std::ranges::transform(files, std::back_inserter(descriptors), &Descriptor::get);
     const uint64_t channel = serial | child;
-    if (!lends_variants) self.variants->record(log::RecordKind::Fork, bytes_of(channel));
+    if (!lends_variants) {
+        self.variants->record(log::RecordKind::Fork, bytes_of(channel));
+        twin.reply(child);
+        self.variants->record_log();
+    }
     if (supervisor::is_recording()) send_message(descriptors.front(), {bytes_of(Answer{})});
     supervisor::tell(ForkOrder{child, lends_variants, channel}, descriptors);
     return child;
@@ -123,9 +126,10 @@ long create_process(Twin& twin, bool lends_variants) {
         self.baton.acquire(twin.id());
         if (lends_variants) self.variants->log({.type = EventType::Result, .value = twin.id()});
         twin.reply(0);
+        self.cpu_time.adopt_variants();
         return kNoResult;
     }
-    if (!lends_variants) return child;
+    if (!lends_variants) return child < 0 ? child : kNoResult;
     // The agent awaits two replies: the child's id, and the news that the child is done.
     const bool has_begun = self.variants->take_back(child);
     if (child < 0) return child;

@@ -283,7 +283,8 @@ bool Variants::take_back(pid_t borrower) {
 }
 
 std::span<const pid_t> Variants::process_ids() {
-    if (process_ids_.empty()) {
+    // Just after a fork, some may not exist yet.
+    if (process_ids_.empty() || std::ranges::count(process_ids_, 0) != 0) {
         const Answer answer = supervisor::ask(IdentifyOrder{});
         process_ids_.assign(answer.variants.begin(), answer.variants.begin() + channel_.variant_count());
     }

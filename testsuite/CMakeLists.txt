@@ -1,0 +1,32 @@
+# The programs that the monitor's tests run.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/testsuite)
+set(CMAKE_C_STANDARD 23)
+add_compile_definitions(_GNU_SOURCE FMT_HEADER_ONLY)
+
+file(GLOB behaviours CONFIGURE_DEPENDS monitor/behaviours/*.c)
+foreach(source ${behaviours} monitor/programs/sandbox.c)
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+endforeach()
+target_link_libraries(sandbox PRIVATE seccomp)
+
+foreach(source rogue.cc rogue_server.c)
+    cmake_path(GET source STEM name)
+    foreach(is_rogue 0 1)
+        add_executable(${name}_${is_rogue} monitor/programs/${source})
+        target_compile_definitions(${name}_${is_rogue} PRIVATE ROGUE=${is_rogue})
+    endforeach()
+endforeach()
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cc)
+add_executable(unit_tests ${unit_tests})
+target_link_libraries(unit_tests PRIVATE mvee_executor mvee_supervisor gtest gtest_main)
+
+file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/*.cc)
+foreach(source ${fuzz_targets})
+    cmake_path(GET source STEM name)
+    add_executable(fuzz_${name} ${source})
+    target_compile_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    target_link_libraries(fuzz_${name} PRIVATE mvee_executor mvee_supervisor)
+endforeach()

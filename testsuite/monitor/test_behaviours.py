@@ -1,0 +1,41 @@
+"""Linux is the oracle: each program prints the same natively and in every mode of the monitor."""
+
+import pytest
+
+from monitor.harness import HERE, MVEE, PROGRAMS, mvee, python, run
+
+NAMES = sorted(source.stem for source in (HERE / "behaviours").glob("*.c"))
+MODES = {"default": [], "strict": ["--strict"], "unpatched": ["--no-patching"], "three": ["-n", "3"]}
+
+
+def outcome(result):
+    return result.returncode, result.stdout, result.stderr
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", NAMES)
+def test_behaves_as_on_linux(name, mode):
+    native = run(PROGRAMS / name)
+    assert native.returncode == 0, native.stderr
+    assert outcome(mvee("run", *MODES[mode], "--", PROGRAMS / name)) == outcome(native)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_replays(name):
+    assert mvee("record", "-o", "run.rec", "--", PROGRAMS / name).returncode == 0
+    assert outcome(mvee("replay", "run.rec")) == (0, "", "mvee: replay: the same clean run\n")
+
+
+@pytest.mark.parametrize("name", ["spawned_child", "many_threads", "shared_counters", "held_sends"])
+def test_works_under_a_containers_filter(name):
+    assert outcome(run(PROGRAMS / "sandbox", MVEE, "run", "--", PROGRAMS / name)) == outcome(run(PROGRAMS / name))
+
+
+def test_a_gigabyte_moves_in_one_call():
+    result = mvee("run", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1G", "count=1", "status=noxfer")
+    assert outcome(result) == (0, "", "1+0 records in\n1+0 records out\n")
+
+
+def test_tls_and_temporary_files_raise_no_alarm():
+    result = python("import ssl, tempfile; print(ssl.RAND_bytes(16).hex(), tempfile.mkdtemp(dir='.'))")
+    assert (result.returncode, result.stderr) == (0, "")
