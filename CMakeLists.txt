@@ -20,3 +20,5 @@ option(MVEE_TESTS "Build the programs that the tests run" ON)
 if(MVEE_TESTS)
     add_subdirectory(testsuite)
 endif()
+
+add_subdirectory(packaging)

@@ -137,18 +137,21 @@ void add_replay_command(CLI::App& app, char** arguments) {
     struct Replay {
         executor::Job job;
         std::vector<std::string> entries;
-        std::string junit;
+        
     };
     const auto request = std::make_shared<Replay>();
     CLI::App& command = *app.add_subcommand("replay", "Run fresh variants against a recording, or run a corpus");
     command.add_option("entries", request->entries, "Recordings, manifests, or folders of them")
         ->type_name("FILE")
         ->required();
-    command.add_option("--junit", request->junit, "Write the verdicts as JUnit XML")->type_name("FILE");
+    CLI::Option_group& corpus = *command.add_option_group("For a corpus");
+    corpus.add_option("--junit", "Write the verdicts as JUnit XML")->type_name("FILE");
+    corpus.add_option("--time-limit", "For each entry that sets no limit of its own")->type_name("SECONDS");
+    corpus.add_flag("--native", "Run manifests without the monitor, and check their native verdicts");
     add_report_options(command, request->job);
-    command.callback([request, arguments] {
+    command.callback([request, arguments, &corpus] {
         const std::string& first = request->entries.front();
-        if (request->entries.size() > 1 || !request->junit.empty() || first.ends_with(".toml") ||
+        if (request->entries.size() > 1 || corpus.count_all() > 0 || first.ends_with(".toml") ||
             std::filesystem::is_directory(first)) {
             hand_over("lib/mvee/mvee-corpus", arguments + 1);
         }

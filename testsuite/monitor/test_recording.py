@@ -47,7 +47,7 @@ def test_an_alarm_in_a_child_comes_again_without_the_program():
     assert mvee("record", "-o", "run.rec", "--", "sh", "-c", "./python -c 'print(id([]))'; true").returncode == ALARM
     Path("python").unlink()
     result = mvee("replay", "run.rec")
-    assert result.returncode == 0 and "this is the recorded alarm" in result.stderr and "Py_RunMain" in result.stderr
+    assert result.returncode == 0 and "this is the recorded alarm" in result.stderr and "/python+0x" in result.stderr
 
 
 def test_another_outcome_has_status_1():

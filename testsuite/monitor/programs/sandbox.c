@@ -23,7 +23,7 @@ int main(int, char** arguments) {
         seccomp_rule_add(filter, refusal, seccomp_syscall_resolve_name(name), 0);
     }
     seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
-    seccomp_rule_add(filter, refusal, SCMP_SYS(personality), 1, SCMP_A0(SCMP_CMP_EQ, ADDR_NO_RANDOMIZE));
+    seccomp_rule_add(filter, refusal, SCMP_SYS(personality), 1, SCMP_A0(SCMP_CMP_EQ, ADDR_NO_RANDOMIZE, 0));
     for (unsigned flag = CLONE_NEWCGROUP; flag <= CLONE_NEWNET; flag <<= 1) {
         seccomp_rule_add(filter, refusal, SCMP_SYS(clone), 1, SCMP_A0(SCMP_CMP_MASKED_EQ, flag, flag));
     }
