@@ -29,6 +29,11 @@ add_part(mvee_supervisor supervisor/*.cc x86_64/supervisor/*.cc report/backtrace
          report/reporter.cc)
 target_link_libraries(mvee_supervisor PUBLIC mvee_common capstone seccomp dw elf z lzma bz2 zstd)
 
+# The tables of Capstone's other architectures would take longer to relocate than the rest of a start.
+foreach(architecture ARM AArch64 EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore)
+    list(APPEND only_x86 -Wl,--defsym=${architecture}_global_init=abort,--defsym=${architecture}_option=abort)
+endforeach()
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(mvee ${cli_sources})
 target_link_libraries(mvee PRIVATE mvee_executor)
@@ -36,7 +41,7 @@ target_link_options(mvee PRIVATE ${static_program})
 
 add_executable(mvee-supervisor supervisor/main.cc)
 target_link_libraries(mvee-supervisor PRIVATE mvee_supervisor)
-target_link_options(mvee-supervisor PRIVATE ${static_program})
+target_link_options(mvee-supervisor PRIVATE ${static_program} $<$<NOT:$<BOOL:${MVEE_SANITIZE}>>:${only_x86}>)
 set_target_properties(mvee-supervisor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mvee)
 
 file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cc)

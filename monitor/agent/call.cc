@@ -24,16 +24,16 @@ constexpr uint32_t kWeightOfOwnCall = kCheckpointDistance / 64;
 
 uint32_t requests_without_reply;
 
-std::byte* offered_input(uint64_t fd) {
+std::byte* offered_input(uint64_t fd, bool is_contents) {
     static std::byte* inputs;
-    if (inputs == nullptr) inputs = reserve<std::byte>(Offers::kSlotCount * Offers::kMaxInput);
-    return inputs + Offers::slot_of(fd) * Offers::kMaxInput;
+    if (inputs == nullptr) inputs = reserve<std::byte>(Offers::kSlotCount * Offers::kMaxInput + Offers::kMaxContents);
+    return inputs + (is_contents ? Offers::kSlotCount : Offers::slot_of(fd)) * Offers::kMaxInput;
 }
 
 void read_offer() {
     Offer offer{};
     channel.read(&offer, sizeof offer);
-    channel.read(offered_input(offer.fd), std::min(align_up(offer.input_size, 8), Offers::kMaxInput));
+    channel.read(offered_input(offer.fd, offer.is_contents), align_up(offer.input_size, 8));
     offers.add(offer);
 }
 
@@ -222,7 +222,8 @@ uint64_t Call::word_for_claim() const {
 }
 
 long Call::take_claim(Offers::Claim claim, uint64_t word) {
-    const std::byte* input = offered_input(static_cast<uint32_t>(arguments_[0])) + claim.input_offset;
+    const std::byte* input =
+        offered_input(static_cast<uint32_t>(arguments_[0]), claim.is_contents) + claim.input_offset;
     if (number_ == SYS_sendfile) {
         word += claim.result;
         copy_out(2, 0, &word, sizeof word);
@@ -231,7 +232,7 @@ long Call::take_claim(Offers::Claim claim, uint64_t word) {
     } else if (row_->type == Class::Input && claim.result > 0) {
         copy_out(kDataArgument, 0, input, claim.result);
     }
-    note_unanswered(1);
+    note_unanswered(claim.is_contents ? kWeightOfOwnCall : 1);
     shared_files::write_back();
     return claim.result;
 }

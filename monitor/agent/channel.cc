@@ -37,7 +37,7 @@ void Channel::wait_until(Ready ready) {
         ring_->cpu.store(core, std::memory_order_relaxed);
         return log_->executor_cpu.load(std::memory_order_relaxed) != core;
     };
-    while (!wait_awake(ready, executor_is_elsewhere, log_->yields_before_sleep.load(std::memory_order_relaxed))) {
+    while (!wait_awake(ready, executor_is_elsewhere, ring_->yields_before_sleep.load(std::memory_order_relaxed))) {
         ring_->variant_sleeps.store(1);
         if (!ready()) raw_syscall(SYS_futex, &ring_->variant_sleeps, FUTEX_WAIT, 1);
         ring_->variant_sleeps.store(0, std::memory_order_relaxed);

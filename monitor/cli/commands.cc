@@ -137,7 +137,6 @@ void add_replay_command(CLI::App& app, char** arguments) {
     struct Replay {
         executor::Job job;
         std::vector<std::string> entries;
-        
     };
     const auto request = std::make_shared<Replay>();
     CLI::App& command = *app.add_subcommand("replay", "Run fresh variants against a recording, or run a corpus");
@@ -147,7 +146,7 @@ void add_replay_command(CLI::App& app, char** arguments) {
     CLI::Option_group& corpus = *command.add_option_group("For a corpus");
     corpus.add_option("--junit", "Write the verdicts as JUnit XML")->type_name("FILE");
     corpus.add_option("--time-limit", "For each entry that sets no limit of its own")->type_name("SECONDS");
-    corpus.add_flag("--native", "Run manifests without the monitor, and check their native verdicts");
+    corpus.add_flag("--native")->description("Run manifests without the monitor, and check their native verdicts");
     add_report_options(command, request->job);
     command.callback([request, arguments, &corpus] {
         const std::string& first = request->entries.front();

@@ -79,12 +79,15 @@ void Descriptors::note_opened(int fd, FileKind kind) {
     connections_[fd] = {0};
 }
 
+void Descriptors::note_exclusive(int fd) { connections_[fd].epoch = epoch_; }
+
+bool Descriptors::is_exclusive(int fd) const { return is_open(fd) && connections_[fd].epoch == epoch_; }
+
 Connection* Descriptors::connection(int fd) {
-    const bool is_exclusive = is_open(fd) && connections_[fd].epoch == socket_epoch_;
-    return is_exclusive && kinds_[fd] == FileKind::NonblockingSocket ? &connections_[fd] : nullptr;
+    return is_exclusive(fd) && kinds_[fd] == FileKind::NonblockingSocket ? &connections_[fd] : nullptr;
 }
 
-void Descriptors::note_sockets_shared() { ++socket_epoch_; }
+void Descriptors::note_all_shared() { ++epoch_; }
 
 int Descriptors::take_late_error(int fd) { return is_open(fd) ? std::exchange(connections_[fd].late_error, 0) : 0; }
 
@@ -102,7 +105,7 @@ void Descriptors::note_outcome(const Call& call, long result) {
     if (is_error(result)) return;
     const auto note_socket = [&](int flags) {
         note_opened(result, (flags & SOCK_NONBLOCK) != 0 ? FileKind::NonblockingSocket : FileKind::Socket);
-        connections_[result].epoch = socket_epoch_;
+        note_exclusive(static_cast<int>(result));
     };
     const auto note_pair = [&](size_t index) {
         for (const int fd : *call.object<std::array<int, 2>>(index)) note_opened(fd);
@@ -127,7 +130,7 @@ void Descriptors::note_outcome(const Call& call, long result) {
         case SYS_fcntl:
             if (call.integer(1) == F_SETFL) {
                 note_nonblocking(call.integer(0), (call.integer(2) & O_NONBLOCK) != 0);
-            } else if (call.row.type == Class::Effect) {
+            } else if (call.row.arguments[2].is_buffer() || call.integer(1) == F_SETLEASE) {
                 may_hold_locks_ = true;
             }
             break;

@@ -18,7 +18,7 @@ enum class FileKind : uint8_t {
 };
 
 struct Connection {
-    uint64_t epoch;  // That of the process's sockets when it was made.
+    uint64_t epoch;  // Each fork, and each passing of descriptors, begins a new one.
     enum : uint8_t { Unexamined, Tcp, Other } protocol = Unexamined;
     int late_error = 0;
     uint32_t send_room = 0;  // At least this much is free in its buffer.
@@ -38,9 +38,12 @@ public:
     // Learns from a call that has gone through the table unchanged.
     void note_outcome(const Call& call, long result);
 
-    // Null unless only this descriptor, in this process, leads to the socket. Then nobody else reads or fills it.
+    // Whether only this descriptor, in this process, leads to the socket or has this position in its file.
+    bool is_exclusive(int fd) const;
+    void note_exclusive(int fd);
+    // Null unless it is an exclusive socket that does not block.
     Connection* connection(int fd);
-    void note_sockets_shared();
+    void note_all_shared();
     // The failure of a call that the executor has made for the program at another time. Zero if there is none.
     int take_late_error(int fd);
 
@@ -56,7 +59,7 @@ private:
 
     std::vector<FileKind> kinds_;
     std::vector<Connection> connections_;
-    uint64_t socket_epoch_ = 1;
+    uint64_t epoch_ = 1;
     bool may_hold_locks_ = false;
     int last_read_socket_ = -1;
 };

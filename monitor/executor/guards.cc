@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <climits>
@@ -63,6 +64,10 @@ long check_particulars(const Call& call) {
         case SYS_fcntl: {
             const auto* owner = call.integer(1) == F_SETOWN_EX ? call.object<f_owner_ex>(2) : nullptr;
             return owner != nullptr && supervisor::owns(owner->pid) ? -ESRCH : 0;
+        }
+        case SYS_ioctl: {
+            const auto* group = call.integer(1) == TIOCSPGRP ? call.object<pid_t>(2) : nullptr;
+            return group != nullptr && supervisor::owns(*group) ? -EPERM : 0;
         }
         case SYS_dup2:
         case SYS_dup3: return supervisor::vacate(call.integer(1)) ? 0 : -EBADF;

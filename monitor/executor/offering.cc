@@ -82,6 +82,8 @@ bool Offering::settle_claim(const RequestView& request) {
         if (Connection* connection = self.descriptors.connection(fd)) {
             connection->send_room -= std::min<uint32_t>(connection->send_room, claim->result + Offers::kSendOverhead);
         }
+    } else if (claim->is_contents) {
+        lseek(fd, claim->result, SEEK_CUR);
     } else if (claim->result > 0) {
         // The offer had only looked at these bytes.
         raw_syscall(SYS_recvfrom, fd, 0, claim->result, MSG_TRUNC);
@@ -131,8 +133,14 @@ void Offering::offer_socket(int fd, bool has_input) {
         return;
     }
     std::array<std::byte, kPayloadSize> payload;
-    Offer offer{
-        .fd = fd, .input_size = 0, .send_room = 0, .is_drained = false, .is_file = false, .unused = 0, .file_size = 0};
+    Offer offer{.fd = fd,
+                .input_size = 0,
+                .send_room = 0,
+                .is_drained = false,
+                .is_file = false,
+                .is_contents = false,
+                .unused = 0,
+                .file_size = 0};
     if (has_input) {
         const long size = raw_syscall(SYS_recvfrom, fd, &payload[sizeof offer], Offers::kMaxInput, MSG_PEEK);
         if (size < 0 && size != -EAGAIN) connection->late_error = static_cast<int>(-size);
@@ -154,7 +162,21 @@ void Offering::offer_file(int fd, const struct stat& status) {
     std::memcpy(&payload[sizeof(Offer)], &status, sizeof status);
     // The size that a file of the kernel's claims is not what it holds.
     const uint64_t size = S_ISREG(status.st_mode) && status.st_blocks > 0 ? status.st_size : 0;
-    publish({fd, sizeof status, 0, false, true, 0, size}, payload);
+    publish({fd, sizeof status, 0, false, true, false, 0, size}, payload);
+}
+
+void Offering::offer_contents(int fd, size_t read_size, bool was_short) {
+    if (!process().descriptors.is_exclusive(fd) || read_size > Offers::kMaxContents / 2) return;
+    // A program that reads on gets more each time, and one that stops has cost little.
+    contents_size_ =
+        was_short ? 0
+                  : std::clamp(contents_fd_ == fd ? 2 * contents_size_ : 0, 4 * read_size, 4 * Offers::kMaxContents);
+    contents_fd_ = fd;
+    const size_t wanted = std::clamp(contents_size_, read_size, Offers::kMaxContents) / read_size * read_size;
+    contents_.resize(sizeof(Offer) + Offers::kMaxContents);
+    const ssize_t size = pread(fd, &contents_[sizeof(Offer)], wanted, lseek(fd, 0, SEEK_CUR));
+    if (size >= 0)
+        publish({fd, static_cast<uint32_t>(size), 0, static_cast<size_t>(size) < wanted, true, true, 0, 0}, contents_);
 }
 
 void Offering::offer_after(const Call& call, long result) {
@@ -165,6 +187,7 @@ void Offering::offer_after(const Call& call, long result) {
     switch (call.row.number) {
         case SYS_open:
         case SYS_openat:
+            contents_fd_ = -1;
             if (call.opened) offer_file(static_cast<int>(result), *call.opened);
             break;
         case SYS_fstat:
@@ -176,7 +199,10 @@ void Offering::offer_after(const Call& call, long result) {
         case SYS_readv:
         case SYS_recvfrom:
         case SYS_recvmsg:
-            if (result > 0) offer_socket(call.integer(0), false);
+            if (result == 0) break;
+            offer_socket(call.integer(0), false);
+            if (self.descriptors.kind_of(call.integer(0)) == FileKind::ReadOnly)
+                offer_contents(call.integer(0), call.arguments[2], to_word(result) < call.arguments[2]);
             break;
         case SYS_epoll_wait:
         case SYS_epoll_pwait:

@@ -21,9 +21,13 @@ private:
     void withdraw(Withdrawal what, int fd = 0);
     void publish(const Offer& offer, std::span<std::byte> payload);
     void offer_socket(int fd, bool has_input);
+    void offer_contents(int fd, size_t read_size, bool was_short);
     void offer_file(int fd, const struct stat& status);
 
     Offers offers_;
+    std::vector<std::byte> contents_;
+    int contents_fd_ = -1;
+    size_t contents_size_ = 0;
     bool has_socket_offers_ = false, has_file_offers_ = false;
     bool has_unusual_sockets_ = false;
 };

@@ -91,6 +91,9 @@ long open_file(Twin& twin, Call& call) {
     if (may_lead_to_monitor(fd, status)) return judge(call, Descriptor(fd));
     if (plain != 0) call.opened = status;
     process().descriptors.note_opened(fd, plain != 0 ? FileKind::ReadOnly : FileKind::Unknown);
+    // Reading a file of the kernel's can change something, so it is never read ahead.
+    if (call.opened && status.st_blocks > 0 && (opening.flags & O_DIRECT) == 0)
+        process().descriptors.note_exclusive(fd);
     return fd;
 }
 

@@ -59,7 +59,9 @@ struct Launch {
 
 int become_supervisor(void* argument) {
     auto& launch = *static_cast<Launch*>(argument);
-    setsid();
+    // A group of its own keeps the terminal's signals away. A session would too, but the scheduler treats sessions as
+    // rivals, and then an executor cannot yield to its variants.
+    setpgid(0, 0);
     if (launch.socket == kSupervisorSocket) fcntl(kSupervisorSocket, F_SETFD, 0);
     dup2(launch.socket, kSupervisorSocket);
     const std::array<const char*, 2> arguments{"mvee-supervisor", nullptr};
@@ -126,7 +128,7 @@ void record(log::RecordKind kind, uint64_t channel, Bytes first, Bytes second, s
     }
 }
 
-bool owns(pid_t target) { return target == -supervisor_id || (target > 0 && getsid(target) == supervisor_id); }
+bool owns(pid_t target) { return target == -supervisor_id || (target > 0 && getpgid(target) == supervisor_id); }
 
 void send(Order order, Bytes body, std::span<const int> descriptors) {
     if (send_message(own_socket, {bytes_of(order), body}, descriptors)) return;

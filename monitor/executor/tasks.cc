@@ -116,7 +116,7 @@ long split(Twin& twin, bool lends_variants) try {
 long create_process(Twin& twin, bool lends_variants) {
     Process& self = process();
     if (!lends_variants && self.maps_shared_memory) self.shares_baton = true;
-    self.descriptors.note_sockets_shared();
+    self.descriptors.note_all_shared();
     if (lends_variants) self.variants->prepare_to_lend();
     block_all_signals();
     const long child = split(twin, lends_variants);

@@ -45,7 +45,7 @@ long send_message(Twin& twin, const Call& call, iovec& data) {
     if (!for_each_passed_descriptor(call.buffer(kControl), [](int fd) { return process().descriptors.is_open(fd); })) {
         return -EBADF;
     }
-    if (!call.buffer(kControl).empty()) process().descriptors.note_sockets_shared();
+    if (!call.buffer(kControl).empty()) process().descriptors.note_all_shared();
     msghdr message = message_of(call, data);
     message.msg_namelen = call.integer(kNameLength);
     message.msg_controllen = call.arguments[kControlLength];

@@ -16,7 +16,6 @@
 namespace mvee::executor {
 namespace {
 
-constexpr uint32_t kYieldsBeforeSleep = 48;
 constexpr Duration kLongestSleep = 250ms;
 constexpr Duration kShortestSleep = 1ms;
 constexpr Duration kLongestSleepAmongThreads = 16ms;
@@ -24,9 +23,7 @@ constexpr Duration kLongestSleepAmongThreads = 16ms;
 }  // namespace
 
 Variants::Variants(size_t count, std::vector<Descriptor>& files, uint64_t channel)
-    : number_(channel), channel_(count, files), comparator_(channel_) {
-    channel_.log().yields_before_sleep = kYieldsBeforeSleep;
-}
+    : number_(channel), channel_(count, files), comparator_(channel_), pacer_(channel_) {}
 
 void Variants::start(StartOrder order, std::span<const Descriptor> channel_files, std::span<const int> program_files) {
     order.channel = number_;
@@ -66,7 +63,7 @@ void Variants::wait(Awaited awaited, Patience patience) {
         return (missing = awaited()) == 0;
     };
     const auto likeliest = [&] {
-        const size_t leader = comparator_.leader();
+        const size_t leader = pacer_.lets_followers_doze() ? 0 : comparator_.leader();
         return (missing & variant_bit(leader)) != 0 ? leader : std::countr_zero(missing);
     };
     const auto is_elsewhere = [&] {
@@ -74,7 +71,10 @@ void Variants::wait(Awaited awaited, Patience patience) {
         channel_.log().executor_cpu.store(core, std::memory_order_relaxed);
         return channel_.ring(likeliest()).cpu.load(std::memory_order_relaxed) != core;
     };
-    if (is_over() || wait_awake(is_over, is_elsewhere, channel_.log().yields_before_sleep)) return;
+    if (is_over()) return;
+    if ((missing & variant_bit(0)) == 0) channel_.wake_variants();
+    if (wait_awake(is_over, is_elsewhere, Pacer::yields())) return;
+    channel_.wake_variants();
 
     StallWatch watch(process().settings.policy.stall_limit);
     for (Duration slept{};;) {
@@ -124,16 +124,18 @@ bool Variants::is_paused() {
 
 std::optional<syscalls::RequestView> Variants::next_request(const std::function<PauseReason()>& wish) {
     wait([&] { return comparator_.laggards(is_borrowed_ ? 0 : Comparator::kWindow); });
+    bool is_sleepy = false;
     const auto awaited = [&]() -> VariantSet {
         if (!comparator_.is_drained()) request_pause(PauseReason::None);
         if (comparator_.has_request() || is_paused()) return 0;
-        if (!held_sends_.empty() && comparator_.laggards() != 0) return comparator_.laggards();
+        if (is_sleepy && !held_sends_.empty() && comparator_.laggards() != 0) return comparator_.laggards();
         if (comparator_.awaits_clock()) return variant_bit(0);
         return pause_.reason() == PauseReason::None || standing_still() == channel_.everyone()
                    ? channel_.everyone()
                    : channel_.everyone() & ~standing_still();
     };
     wait(awaited, [&](Duration slept) {
+        is_sleepy = true;
         const PauseReason reason = wish();
         if (reason != PauseReason::None && comparator_.is_drained() && comparator_.laggards() == 0) {
             request_pause(reason);
@@ -155,6 +157,7 @@ std::optional<syscalls::RequestView> Variants::next_request(const std::function<
         if (is_borrowed_) channel_.log().reply_is_due = true;
         return std::nullopt;
     }
+    pacer_.note_request();
     const Bytes bytes = comparator_.take_request();
     if (process().settings.keeps_digest)
         channel_.log().requests_digest += XXH3_64bits_withSeed(bytes.data(), bytes.size(), comparator_.taken());
@@ -174,12 +177,14 @@ bool Variants::agree() {
 }
 
 void Variants::await_agreement() {
+    pacer_.note_agreement();
     wait([&] { return comparator_.laggards(); });
     if (!held_sends_.empty()) held_sends_.release(comparator_.taken());
 }
 
 void Variants::await_room() {
     publish();
+    channel_.wake_variants();
     record_log({});
     const auto consumed = [&](size_t variant) { return std::min(channel_.ring(variant).log_consumed.load(), logged_); };
     // A variant that takes back what it has said about its reading only loses its own input.
@@ -218,7 +223,7 @@ void Variants::log(Event event, Bytes payload) {
 
 void Variants::publish() {
     channel_.log().written = logged_;
-    channel_.wake_variants();
+    pacer_.wake_after_reply();
 }
 
 bool Variants::show_different_numbers() const {

@@ -6,6 +6,7 @@
 #include "monitor/base/clock.h"
 #include "monitor/executor/comparator.h"
 #include "monitor/executor/held_sends.h"
+#include "monitor/executor/pacer.h"
 #include "monitor/protocol/event.h"
 #include "monitor/protocol/supervisor_messages.h"
 #include "monitor/syscalls/request_view.h"
@@ -76,6 +77,7 @@ private:
     uint64_t number_;
     Channel channel_;
     Comparator comparator_;
+    Pacer pacer_;
     HeldSends held_sends_;
     uint64_t logged_ = 0, room_end_ = kLogCapacity;
     PauseRequest pause_;

@@ -34,6 +34,7 @@ struct RequestRing {
 
     // From the executor.
     alignas(kCacheLine) std::atomic<uint64_t> released;
+    alignas(kCacheLine) std::atomic<uint32_t> yields_before_sleep;
 
     // Futex words, set by the side that goes to sleep and cleared by the side that wakes it.
     alignas(kCacheLine) std::atomic<uint32_t> variant_sleeps;
@@ -58,7 +59,6 @@ struct Log {
     std::atomic<uint32_t> executor_cpu;
 
     alignas(kCacheLine) std::atomic<PauseRequest> pause;
-    std::atomic<uint32_t> yields_before_sleep;
     std::atomic<bool> has_news;  // A signal or another thread waits for the next reply.
 
     // A child of vfork runs in its parent's variants, and hands the channel back through these.

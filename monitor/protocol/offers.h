@@ -19,14 +19,15 @@
 
 namespace mvee {
 
-// The payload of an event. The input follows it: what waits in a socket, or the status of a file.
+// The payload of an event. The input follows it: what waits in a socket, or a file's status or its next bytes.
 struct Offer {
     int32_t fd;
     uint32_t input_size;
     uint32_t send_room;
-    bool is_drained;  // Nothing followed the input.
-    bool is_file;     // A regular file that is open only for reading.
-    uint16_t unused;
+    bool is_drained;   // Nothing followed the input.
+    bool is_file;      // A regular file that is open only for reading.
+    bool is_contents;  // Of a file, and not its status.
+    uint8_t unused;
     uint64_t file_size;
 };
 
@@ -36,6 +37,7 @@ class Offers {
 public:
     static constexpr size_t kSlotCount = 256;
     static constexpr size_t kMaxInput = 2 * kKiB;
+    static constexpr size_t kMaxContents = 64 * kKiB;
     // What a send may cost the socket's buffer beyond its bytes.
     static constexpr uint32_t kSendOverhead = kKiB;
 
@@ -45,13 +47,14 @@ public:
     struct Claim {
         long result;
         size_t input_offset = 0;
+        bool is_contents = false;
     };
 
     static constexpr size_t slot_of(uint64_t fd) { return fd % kSlotCount; }
 
     void add(const Offer& offer) {
         slots_[slot_of(offer.fd)] = {offer, 0, offer.is_file ? file_generation_ : socket_generation_, true};
-        if (offer.is_file) status_is_fresh_for_ = offer.fd;
+        if (offer.is_file) fresh_file_ = offer.fd;
     }
 
     void withdraw(Withdrawal what, int fd) {
@@ -66,19 +69,23 @@ public:
     // For every request that Linux's calls lead to. `word` is the start of the buffer that word_argument() names.
     std::optional<Claim> claim(const RequestHeader& request, uint64_t word) {
         const std::array<uint64_t, kMaxArguments>& argument = request.arguments;
-        const bool status_is_fresh = std::exchange(status_is_fresh_for_, std::nullopt) == argument[0];
+        const bool is_fresh = std::exchange(fresh_file_, std::nullopt) == argument[0];
         Slot* slot = find(argument[0]);
         if (slot == nullptr || (request.flags & kMorePieces) != 0) return std::nullopt;
         const bool is_whole = argument[2] > 0 && argument[2] < kPieceSize && argument[1] == argument[2] + 1;
         const bool is_plain = argument[4] == kNullBuffer && argument[6] == kNullBuffer;
+        const bool status_is_fresh = is_fresh && !slot->offer.is_contents;
         constexpr uint64_t kWholeStatus = sizeof(struct stat) + 1;
 
         switch (request.number) {
             case SYS_recvfrom:
                 if (!is_plain || argument[5] != kNullBuffer || (argument[3] & ~MSG_DONTWAIT) != 0) return std::nullopt;
-                [[fallthrough]];
+                return is_whole && !slot->offer.is_file ? take_input(*slot, argument[2]) : std::nullopt;
             case SYS_read:
-            case SYS_readv: return is_whole && !slot->offer.is_file ? take_input(*slot, argument[2]) : std::nullopt;
+            case SYS_readv:
+                if (!is_whole) return std::nullopt;
+                if (!slot->offer.is_file) return take_input(*slot, argument[2]);
+                return is_fresh && slot->offer.is_contents ? take_contents(*slot, argument[2]) : std::nullopt;
             case SYS_sendto:
             case SYS_sendmsg:
                 if (!is_plain || (argument[3] & ~(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)) != 0) return std::nullopt;
@@ -138,6 +145,15 @@ private:
         return std::exchange(slot.offer.is_drained, false) ? std::optional(Claim{-EAGAIN}) : std::nullopt;
     }
 
+    // Only the end of a file makes a read short.
+    std::optional<Claim> take_contents(Slot& slot, uint64_t wanted) {
+        const uint32_t left = slot.offer.input_size - slot.input_taken;
+        if (left < wanted && !slot.offer.is_drained) return std::nullopt;
+        const uint32_t size = std::min<uint64_t>(wanted, left);
+        if (size > 0) fresh_file_ = slot.offer.fd;
+        return Claim{size, std::exchange(slot.input_taken, slot.input_taken + size), true};
+    }
+
     static std::optional<Claim> take_room(Slot& slot, uint64_t size) {
         if (slot.offer.send_room < kSendOverhead || size > slot.offer.send_room - kSendOverhead) return std::nullopt;
         slot.offer.send_room -= size + kSendOverhead;
@@ -146,7 +162,8 @@ private:
 
     std::array<Slot, kSlotCount> slots_{};
     uint64_t socket_generation_ = 0, file_generation_ = 0;
-    std::optional<uint64_t> status_is_fresh_for_;
+    // A file's input is only true while no other call has come between.
+    std::optional<uint64_t> fresh_file_;
 };
 
 }  // namespace mvee

@@ -48,7 +48,7 @@ Judgement judge(int fd, pid_t executor) {
     if (name == "mem" || name == "kcore") return Judgement::Forbidden;
 
     const ProcessPath parts = split(path);
-    if (parts.process != 0 && getsid(parts.process) == getpid()) return Judgement::Absent;
+    if (parts.process != 0 && getpgid(parts.process) == getpid()) return Judgement::Absent;
     if (parts.process != executor || parts.rest.size() != 1) return Judgement::Harmless;
     if (name == "maps") return Judgement::Maps;
     if (name == "smaps") return Judgement::DetailedMaps;

@@ -1,4 +1,4 @@
-// Started by `mvee run`, in a session of its own, with its socket as descriptor 3.
+// Started by `mvee run`, in a process group of its own, with its socket as descriptor 3.
 #include <fcntl.h>
 #include <sys/resource.h>
 

@@ -16,7 +16,7 @@ void report_on(const Alarm& alarm) {
 void use(const syscalls::RequestView& request) {
     static executor::Scratch scratch;
     static Offers offers;
-    offers.add({1, 100, 5000, true, false, 0, 0});
+    offers.add({1, 100, 5000, true, false, false, 0, 0});
     offers.claim(request.header, 0);
     const executor::Call call(request, scratch, request.has(kQuiet));
     for (size_t index = 0; index < kMaxArguments; ++index) {

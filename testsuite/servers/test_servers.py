@@ -15,7 +15,8 @@ def test_serves_under_its_policy_and_stops_cleanly(name, capfd):
             stalled.send(server.request()[:5])
             assert all(PAGE in server.fetch() for _ in range(50))
         assert name == "memcached" or server.load(1)[0] > 0
-        server.process.terminate()
+        # lighttpd takes SIGTERM with connections open for a failure.
+        server.process.send_signal(signal.SIGINT if name == "lighttpd" else signal.SIGTERM)
         assert server.process.wait(60) == 0
     assert "mvee:" not in capfd.readouterr().err
 

@@ -1,9 +1,9 @@
 #include "monitor/x86_64/supervisor/decoder.h"
 
 #include <algorithm>
-#include <map>
 
 #include "monitor/base/failure.h"
+#include "monitor/x86_64/supervisor/instruction_length.h"
 
 namespace mvee::supervisor {
 namespace {
@@ -35,37 +35,37 @@ std::optional<Instruction> decode(Bytes code, size_t offset) {
 }
 
 std::optional<bool> leads_to(Bytes code, size_t start, size_t target) {
-    while (start < target) {
-        const auto instruction = decode(code, start);
-        if (!instruction) return std::nullopt;
-        start = instruction->end();
+    for (size_t length = 0; start < target; start += length) {
+        length = instruction_length(code, start);
+        if (length == 0) return std::nullopt;
     }
     return start == target;
 }
 
-std::vector<Instruction> decode_backwards(Bytes code, size_t target, size_t context) {
+std::vector<size_t> boundaries_before(Bytes code, size_t target, size_t context) {
     const size_t first = target - std::min(target, context);
-    // Readings soon fall into step, so each offset is decoded once.
-    std::map<size_t, std::optional<Instruction>> decoded;
     std::optional<std::vector<size_t>> agreed;
     for (size_t start = first; start < std::min(first + kLongestInstruction, target); ++start) {
         std::vector<size_t> offsets;
         size_t offset = start;
-        while (offset < target) {
-            const auto [entry, is_new] = decoded.try_emplace(offset);
-            std::optional<Instruction>& instruction = entry->second;
-            if (is_new) instruction = decode(code, offset);
-            if (!instruction) break;
-            offsets.push_back(std::exchange(offset, instruction->end()));
+        for (size_t length = 1; offset < target && length != 0; offset += length) {
+            offsets.push_back(offset);
+            length = instruction_length(code, offset);
         }
         if (offset != target) continue;
         std::ranges::reverse(offsets);
         if (agreed) offsets.erase(std::ranges::mismatch(offsets, *agreed).in1, offsets.end());
         agreed = std::move(offsets);
     }
+    return agreed.value_or(std::vector<size_t>{});
+}
+
+std::vector<Instruction> decode_backwards(Bytes code, size_t target, size_t context) {
     std::vector<Instruction> instructions;
-    for (const size_t offset : agreed.value_or(std::vector<size_t>{})) {
-        if (const std::optional<Instruction>& instruction = decoded[offset]) instructions.push_back(*instruction);
+    for (const size_t offset : boundaries_before(code, target, context)) {
+        const auto instruction = decode(code, offset);
+        if (!instruction) break;
+        instructions.push_back(*instruction);
     }
     return instructions;
 }

@@ -26,6 +26,7 @@ std::optional<bool> leads_to(Bytes code, size_t start, size_t target);
 
 // The instructions before `target`, last first, as far back as all ways of reading the `context` bytes before it agree.
 // One of any 15 adjacent offsets is a true boundary, so if these bytes are code, so is the answer.
+std::vector<size_t> boundaries_before(Bytes code, size_t target, size_t context);
 std::vector<Instruction> decode_backwards(Bytes code, size_t target, size_t context);
 
 }  // namespace mvee::supervisor

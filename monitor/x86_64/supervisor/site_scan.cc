@@ -13,7 +13,7 @@ namespace mvee::supervisor {
 namespace {
 
 constexpr size_t kContext = 64;
-constexpr size_t kFarthestBoundary = 512;
+
 constexpr size_t kSeedSearchRange = 1024;
 // The multiplier with which glibc stirs the names of temporary files.
 constexpr uint64_t kTemporaryNameMultiplier = 0x27bb'2ee6'87b0'b0fd;
@@ -52,11 +52,10 @@ bool is_everyday(const Instruction& instruction) {
 // A trap in the wrong place would corrupt an instruction or a table, so doubt counts against a site.
 bool is_instruction(CodeFile& file, size_t offset) {
     const Bytes bytes = file.bytes();
-    const auto boundary = file.boundary_before(offset);
-    if (boundary && offset - *boundary <= kFarthestBoundary) return leads_to(bytes, *boundary, offset).value_or(false);
+    // Most candidates are part of another instruction, which shows without the unwinding tables.
+    if (boundaries_before(bytes, offset, kContext).empty()) return false;
+    if (const auto boundary = file.boundary_before(offset)) return leads_to(bytes, *boundary, offset).value_or(false);
     const std::vector<Instruction> before = decode_backwards(bytes, offset, kContext);
-    if (before.empty()) return false;
-    if (boundary) return leads_to(bytes, *boundary, offset).value_or(before.size() >= 4);
     return before.size() >= 6 && std::ranges::count_if(before, is_everyday) * 10 >= ssize(before) * 9;
 }
 

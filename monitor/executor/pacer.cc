@@ -1,0 +1,52 @@
+#include "monitor/executor/pacer.h"
+
+#include <algorithm>
+
+#include "monitor/protocol/waiting.h"
+
+namespace mvee::executor {
+namespace {
+
+int knob(const char* name, int value) { return getenv(name) ? atoi(getenv(name)) : value; }
+const uint32_t kYieldsBeforeSleep = knob("Y", 24);
+const uint32_t kDozingDistance = knob("D", 24);
+const Duration kBatchTime = knob("B", 150) * 1us;
+
+}  // namespace
+
+Pacer::Pacer(const Channel& channel) : channel_(channel) {
+    for (size_t variant = 0; variant < channel.variant_count(); ++variant)
+        channel.ring(variant).yields_before_sleep = yields();
+}
+
+uint32_t Pacer::yields() { return kYieldsBeforeSleep; }
+
+void Pacer::set_dozing(bool are_dozing) {
+    if (std::exchange(are_dozing_, are_dozing) == are_dozing) return;
+    for (size_t variant = 1; variant < channel_.variant_count(); ++variant) {
+        channel_.ring(variant).yields_before_sleep.store(are_dozing ? 0 : yields(), std::memory_order_relaxed);
+    }
+}
+
+void Pacer::note_request() {
+    if (++requests_since_agreement_ == 4 * kDozingDistance) set_dozing(true);
+}
+
+void Pacer::note_agreement() {
+    if (requests_since_agreement_ == 0) return;
+    usual_distance_ =
+        (3 * usual_distance_ + std::min(std::exchange(requests_since_agreement_, 0), 4 * kDozingDistance)) / 4;
+    set_dozing(usual_distance_ >= kDozingDistance);
+}
+
+void Pacer::wake_after_reply() {
+    wake_sleeper(channel_.ring(0).variant_sleeps);
+    if (are_dozing_) {
+        const Duration now = read_clock();
+        if (now - last_waking_ < kBatchTime) return;
+        last_waking_ = now;
+    }
+    channel_.wake_variants();
+}
+
+}  // namespace mvee::executor

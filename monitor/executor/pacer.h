@@ -1,0 +1,31 @@
+// Decides who waits awake. While agreement is seldom needed, the variants after the first only compete with it and with
+// the executor for cores. They then sleep whenever they have caught up, and are woken in batches.
+#pragma once
+
+#include "monitor/base/clock.h"
+#include "monitor/executor/channel.h"
+
+namespace mvee::executor {
+
+class Pacer {
+public:
+    explicit Pacer(const Channel& channel);
+
+    static uint32_t yields();
+    bool lets_followers_doze() const { return are_dozing_; }
+
+    void note_request();
+    void note_agreement();
+    void wake_after_reply();
+
+private:
+    void set_dozing(bool are_dozing);
+
+    const Channel& channel_;
+    uint32_t requests_since_agreement_ = 0;
+    uint32_t usual_distance_ = 0;  // Between two agreements, in requests.
+    bool are_dozing_ = false;
+    Duration last_waking_{};
+};
+
+}  // namespace mvee::executor
