@@ -151,8 +151,9 @@ private:
     void read_mask(const toml::node& node) {
         const toml::table& rule = expect_keys(node, {"program", "file"});
         if (rule.size() != 2) reject(node, "a rule needs both 'program' and 'file'");
-        policy_.address_masks.push_back(
-            {path_pattern(*rule.get("program"), false), path_pattern(*rule.get("file"), false)});
+        const bool is_socket = string(*rule.get("file")) == kUnixSocket;
+policy_.address_masks.push_back(
+            {path_pattern(*rule.get("program"), false), is_socket ? kUnixSocket : path_pattern(*rule.get("file"), false)});
     }
 
     Policy& policy_;

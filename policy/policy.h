@@ -10,10 +10,13 @@
 
 namespace mvee::policy {
 
-// Addresses that `program` writes as text to `file` are replaced with x's, in all variants, before they are compared.
+// Addresses that `program` writes to `file` are replaced, in all variants, before they are compared.
 struct AddressMask {
     std::string program, file;
 };
+
+// Stands for a file in such a rule: any Unix socket.
+inline constexpr char kUnixSocket[] = "unix socket";
 
 struct Policy {
     std::chrono::nanoseconds stall_limit{};

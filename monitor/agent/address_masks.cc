@@ -43,6 +43,19 @@ bool mask_numbers(uint64_t fd, std::span<std::byte> text, unsigned base) {
     return has_masked;
 }
 
+// A pointer stays one that is not null, for a reader that only tests that.
+bool mask_pointers(uint64_t fd, std::span<std::byte> data) {
+    bool has_masked = false;
+    for (size_t start = 0; start + sizeof(uint64_t) <= data.size(); ++start) {
+        uint64_t value = 0;
+        __builtin_memcpy(&value, &data[start], sizeof value);
+        if (!is_address(fd, value)) continue;
+        __builtin_memcpy(&data[start], &kNeutralBase, sizeof value);
+        has_masked = true;
+    }
+    return has_masked;
+}
+
 }  // namespace
 
 std::span<std::byte> mask_addresses(uint64_t fd, std::span<const iovec> parts) {
@@ -54,8 +67,9 @@ std::span<std::byte> mask_addresses(uint64_t fd, std::span<const iovec> parts) {
     }
     // Hex comes first: whether its digits are all decimal ones too differs between variants.
     const std::span text(scratch(), size);
-    const bool has_hex = mask_numbers(fd, text, 16);
-    return mask_numbers(fd, text, 10) || has_hex ? text : std::span<std::byte>{};
+    const bool has_pointers = mask_pointers(fd, text);
+const bool has_hex = mask_numbers(fd, text, 16);
+    return mask_numbers(fd, text, 10) || has_hex || has_pointers ? text : std::span<std::byte>{};
 }
 
 }  // namespace mvee::agent

@@ -1,4 +1,5 @@
-// The policy can have addresses that a program writes as text to one file replaced with x's.
+// The policy can have addresses that a program writes to one file replaced: text with x's, and pointers with one
+// that leads nowhere.
 #pragma once
 
 #include "monitor/agent/call.h"

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/sem.h>
 
 #include <cerrno>
@@ -16,6 +17,7 @@
 #include "monitor/agent/shared_files.h"
 #include "monitor/agent/signals.h"
 #include "monitor/agent/transfers.h"
+#include "monitor/agent/loader.h"
 
 namespace mvee::agent {
 namespace {
@@ -109,7 +111,9 @@ long perform(uint64_t number, const Arguments& a) {
         case SYS_set_tid_address: return set_id_address(a[0]);
         case SYS_arch_prctl: return threads::set_segment_base(static_cast<uint32_t>(a[0]), a[1]);
 
-        // Every C library tries these first and does well without, so they are not worth a report.
+        // Runtimes try these first and do well without, so they are not worth a report.
+        case SYS_prctl: return static_cast<int>(a[0]) == PR_SET_VMA ? reject(number, EINVAL) : perform_by_table(number, a);
+        case SYS_pkey_alloc:
         case SYS_rseq:
         case SYS_clone3: return reject(number, ENOSYS);
         default: return perform_by_table(number, a);
@@ -125,7 +129,8 @@ uint64_t standard_number(uint64_t number) {
 void perform_call(Registers& registers) {
     ++channel.call_counts().all;
     const uint64_t number = standard_number(registers.call_number());
-    if (number == SYS_rt_sigreturn) {
+    unify_random_bytes(number);
+if (number == SYS_rt_sigreturn) {
         signals::return_from_handler();
     } else if (const long result = perform(number, registers.call_arguments()); result == kRestartCall) {
         registers.repeat_call();

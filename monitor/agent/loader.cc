@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "monitor/agent/mappings.h"
 #include "monitor/agent/process.h"
 #include "monitor/agent/signals.h"
 #include "monitor/x86_64/agent/signal_frame.h"
+#include "monitor/agent/program_memory.h"
 
 namespace mvee::agent {
 namespace {
@@ -16,6 +18,9 @@ namespace {
 // What a program built by mvee-cc looks for in its auxiliary vector.
 constexpr uint64_t kAuxiliaryCallNumbers = 0x6d76'0001;
 constexpr uint64_t kAuxiliaryAgentEntry = 0x6d76'0002;
+
+uint64_t random_bytes_address;
+std::array<uint8_t, 16> common_random_bytes;
 
 uint64_t start_of(const Image& image) { return align_down(image.segments[0].address, kPageSize); }
 
@@ -98,7 +103,9 @@ uint64_t build_stack(const StartMessage& start, uint64_t program_bias, uint64_t 
     Stack stack(strings_address);
     const uint64_t platform = stack.push("x86_64", sizeof "x86_64");
     const uint64_t random_bytes = stack.push(start.random_bytes.data(), start.random_bytes.size());
-    constexpr size_t kAuxiliaryWords = 2 * 24;
+    random_bytes_address = random_bytes;
+common_random_bytes = start.common_random_bytes;
+constexpr size_t kAuxiliaryWords = 2 * 24;
     uint64_t* const bottom = stack.allocate_words(3 + facts.argument_count + facts.environment_count + kAuxiliaryWords);
     uint64_t* word = bottom;
     const char* strings = reinterpret_cast<const char*>(strings_address);
@@ -137,6 +144,15 @@ uint64_t build_stack(const StartMessage& start, uint64_t program_bias, uint64_t 
 }
 
 }  // namespace
+
+void unify_random_bytes(uint64_t number) {
+    // The canaries are set just after the thread's own storage.
+    if (random_bytes_address == 0 || threads::current->fs_base == 0 || number == SYS_set_tid_address ||
+        number == SYS_set_robust_list || number == SYS_rseq) {
+        return;
+    }
+    store(std::exchange(random_bytes_address, 0), common_random_bytes);
+}
 
 void load_program(const StartMessage& start) {
     const uint64_t program_bias = map_image(start.program, process.window.base + process.layout.program);

@@ -45,6 +45,13 @@ bool asks_not_to_wait(const RequestView& request) {
 
 }  // namespace
 
+std::string name_of_target(int fd) {
+    int domain = 0;
+    socklen_t size = sizeof domain;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size);
+    return domain == AF_UNIX ? policy::kUnixSocket : read_link(link_to(fd));
+}
+
 void Descriptors::inherit(std::span<const int> exceptions) {
     const std::unique_ptr<DIR, int (*)(DIR*)> list(opendir("/proc/self/fd"), closedir);
     if (!list) throw Failure("cannot list the open descriptors, because /proc is not mounted");
@@ -118,8 +125,9 @@ void Descriptors::note_outcome(const Call& call, long result) {
     }
     switch (number) {
         case SYS_socket: note_socket(call.integer(1)); break;
-        case SYS_accept: note_socket(0); break;
-        case SYS_accept4: note_socket(call.integer(3)); break;
+        case SYS_accept:
+case SYS_accept4: note_socket(call.integer(3)); connections_[result].is_established = true; break;
+case SYS_connect: connections_[call.integer(0)].is_established = false; break;
         case SYS_pipe:
         case SYS_pipe2: note_pair(0); break;
         case SYS_socketpair: note_pair(3); break;
@@ -138,6 +146,7 @@ void Descriptors::note_outcome(const Call& call, long result) {
             if (call.row.has(kTransfers) && call.row.type == Class::Input && result > 0 && is_open(call.integer(0)) &&
                 is_socket(kinds_[call.integer(0)])) {
                 last_read_socket_ = call.integer(0);
+connections_[last_read_socket_].is_established = true;
             }
     }
 }
@@ -177,7 +186,7 @@ void Descriptors::add_context(Alarm& alarm) const {
     const RequestHeader& header = alarm.expected.header;
     const Row* row = alarm.has_expected ? find_row(header.number, header.arguments) : nullptr;
     if (row != nullptr && row->arguments[0].kind == Kind::Descriptor && is_open(header.arguments[0])) {
-        read_link(link_to(header.arguments[0])).copy(alarm.target_path.data(), alarm.target_path.size() - 1);
+        name_of_target(static_cast<int>(header.arguments[0])).copy(alarm.target_path.data(), alarm.target_path.size() - 1);
     }
 }
 

@@ -34,7 +34,7 @@ long read_counter(Call& call) {
 long check_address(int fd) {
     Process& self = process();
     return self.variants->show_different_numbers() &&
-           self.settings.policy.masks_addresses(self.program.path, read_link(link_to(fd)));
+           self.settings.policy.masks_addresses(self.program.path, name_of_target(fd));
 }
 
 long change_credentials(Twin& twin, const Call& call) {

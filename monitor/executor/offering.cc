@@ -15,13 +15,13 @@ using namespace syscalls;
 constexpr uint32_t kMaxSendRoom = 96 * kKiB;
 constexpr size_t kPayloadSize = sizeof(Offer) + Offers::kMaxInput;
 
-bool is_connected_tcp(int fd, Connection& connection) {
+bool is_tcp(int fd, Connection& connection) {
     if (connection.protocol == Connection::Unexamined) {
-        int protocol = 0, listens = 0;
+        int protocol = 0;
         socklen_t size = sizeof(int);
         getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &size);
-        getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
-        connection.protocol = protocol == IPPROTO_TCP && listens == 0 ? Connection::Tcp : Connection::Other;
+        
+        connection.protocol = protocol == IPPROTO_TCP  ? Connection::Tcp : Connection::Other;
     }
     return connection.protocol == Connection::Tcp;
 }
@@ -128,8 +128,8 @@ void Offering::publish(const Offer& offer, std::span<std::byte> payload) {
 
 void Offering::offer_socket(int fd, bool has_input) {
     Connection* connection = process().descriptors.connection(fd);
-    if (connection == nullptr || connection->late_error != 0 || has_unusual_sockets_ ||
-        !is_connected_tcp(fd, *connection) || host_limits_unsent_bytes()) {
+    if (connection == nullptr || !connection->is_established || connection->late_error != 0 || has_unusual_sockets_ ||
+        !is_tcp(fd, *connection) || host_limits_unsent_bytes()) {
         return;
     }
     std::array<std::byte, kPayloadSize> payload;
@@ -143,7 +143,7 @@ void Offering::offer_socket(int fd, bool has_input) {
                 .file_size = 0};
     if (has_input) {
         const long size = raw_syscall(SYS_recvfrom, fd, &payload[sizeof offer], Offers::kMaxInput, MSG_PEEK);
-        if (size < 0 && size != -EAGAIN) connection->late_error = static_cast<int>(-size);
+        if (size < 0 && size != -EAGAIN && size != -ENOTCONN) connection->late_error = static_cast<int>(-size);
         if (size <= 0) return;
         // A read of bulk data should get all that there is.
         offer.is_drained = size < static_cast<long>(Offers::kMaxInput);

@@ -82,9 +82,10 @@ void Twin::serve_request(const RequestView& request) {
     const std::optional<RequestExcerpt> traced =
         self.settings.traces ? std::optional(excerpt_of(request)) : std::nullopt;
     if (traced && (row.number == SYS_exit_group || row.number == SYS_exit)) trace(id_, *traced, std::nullopt);
-    if (row.has(kBeforeSignals) && signals.has_caught() && !is_quiet) {
+    if (row.has(kBeforeSignals) && !is_quiet && (signals.has_caught() || (row.number != SYS_exit_group && turn_is_over()))) {
         self.variants->await_agreement();
-        reply(kRestartCall);
+        if (!signals.has_caught()) let_others_run();
+        if (!is_retired_) reply(kRestartCall);
         return;
     }
     // The agent must be done with these calls before another thread sees their outcome.

@@ -59,7 +59,7 @@ struct StartMessage {
     bool programs_differ;
     bool patches_calls;
     ClockRole clock_role;
-    std::array<uint8_t, 16> random_bytes;
+    std::array<uint8_t, 16> random_bytes, common_random_bytes;
     std::array<uint16_t, kPermutedCalls> call_numbers;
 };
 

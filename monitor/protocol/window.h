@@ -11,8 +11,8 @@ inline constexpr uint64_t kWindowAlignment = 4 * kGiB;
 
 // Windows lie in this zone, where every address has 12 digits in hex and 14 in decimal. Runtimes that choose their own
 // addresses stay below it, and the agent above.
-inline constexpr uint64_t kWindowZoneStart = 0x1000'0000'0000;
-inline constexpr uint64_t kWindowZoneEnd = 0x5500'0000'0000;
+inline constexpr uint64_t kWindowZoneStart = 0x4000'0000'0000;
+inline constexpr uint64_t kWindowZoneEnd = 0x5af0'0000'0000;
 
 // A neutral address means the same place in every variant. It lies in a window that no variant has.
 inline constexpr uint64_t kNeutralBase = 0x6e00'0000'0000;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <netdb.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <bit>
@@ -13,6 +14,7 @@
 #include "monitor/report/calls.h"
 #include "monitor/report/text.h"
 #include "monitor/syscalls/request_view.h"
+#include "policy/policy.h"
 
 namespace mvee::report {
 namespace {
@@ -26,13 +28,11 @@ bool are_one_address(uint64_t first, uint64_t second) {
     return first != second && is_address(first) && is_address(second);
 }
 
-enum class AddressForm { None, Binary, Text };
-
-// The address begins at the difference or just before it.
-AddressForm address_form(const Alarm& alarm) {
+// In binary, hex or decimal. The address begins at the difference or just before it.
+bool looks_like_address(const Alarm& alarm) {
     if (are_one_address(alarm.expected.word_at_difference, alarm.found.word_at_difference) &&
         alarm.offset < sizeof(RequestHeader))
-        return AddressForm::Binary;
+        return true;
     const char* const expected = alarm.expected_context.data();
     const char* const found = alarm.found_context.data();
     for (size_t start = 0; start < alarm.context_size && alarm.context_start + start <= alarm.offset; ++start) {
@@ -40,15 +40,15 @@ AddressForm address_form(const Alarm& alarm) {
         std::memcpy(&first, expected + start, sizeof first);
         std::memcpy(&second, found + start, sizeof second);
         if (are_one_address(first, second) && static_cast<uint32_t>(first) == static_cast<uint32_t>(second))
-            return AddressForm::Binary;
+            return true;
         for (const int base : {10, 16}) {
             first = second = 0;
             std::from_chars(expected + start, expected + alarm.context_size, first, base);
             std::from_chars(found + start, found + alarm.context_size, second, base);
-            if (are_one_address(first, second)) return AddressForm::Text;
+            if (are_one_address(first, second)) return true;
         }
     }
-    return AddressForm::None;
+    return false;
 }
 
 std::string name_of_peer(const Alarm& alarm) {
@@ -109,7 +109,7 @@ void add_difference(Json& findings, const Alarm& alarm, bool shows_contents) {
     if (!place) return;
     findings["argument"] = place->argument + 1;
     if (place->offset_in_buffer) findings["offset"] = *place->offset_in_buffer;
-    findings["looks_like_address"] = address_form(alarm) != AddressForm::None;
+    findings["looks_like_address"] = looks_like_address(alarm);
     if (shows_contents && place->offset_in_buffer) {
         findings["contents"] = {escape({alarm.expected_context.data(), alarm.context_size}),
                                 escape({alarm.found_context.data(), alarm.context_size})};
@@ -120,9 +120,8 @@ void add_difference(Json& findings, const Alarm& alarm, bool shows_contents) {
 std::string suggest_rule(const Alarm& alarm, const Json& findings) {
     if (alarm.cause == AlarmCause::Spinning) return "a higher stall_limit_seconds";
     const syscalls::Row* row = syscalls::find_row(alarm.expected.header.number, alarm.expected.header.arguments);
-    const bool writes_text =
-        row != nullptr && row->has(syscalls::kTransfers) && address_form(alarm) == AddressForm::Text;
-    if (!writes_text || alarm.target_path[0] != '/') return {};
+    const bool writes_address = row != nullptr && row->has(syscalls::kTransfers) && row->number != SYS_sendmsg && looks_like_address(alarm);
+    if (!writes_address || (alarm.target_path[0] != '/' && findings.value("target", "") != policy::kUnixSocket)) return {};
     return fmt::format(R"(mask_addresses = [{{ program = "{}", file = "{}" }}])", findings.value("program", ""),
                        findings.value("target", ""));
 }

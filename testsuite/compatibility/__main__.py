@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from monitor.harness import MVEE, PYTHON, Word
+from monitor.harness import MVEE, PYTHON, Word, started
 
 MONITORED: list[Word] = [MVEE, "run", "--"]
 MODULES = ["test_os", "test_posix", "test_signal", "test_subprocess", "test_threading", "test_socket"]
@@ -23,9 +23,9 @@ STRESSORS = """access chdir chmod chown copy-file dentry dir dirdeep dirmany dno
 def attempt(command: Sequence[Word], folder: str, seconds: int) -> tuple[int | None, str]:
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         status = None
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            status = subprocess.run(command, cwd=folder, timeout=seconds, **streams).returncode  # type: ignore[call-overload]
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        with contextlib.suppress(subprocess.TimeoutExpired), started(*command, cwd=folder, **streams) as process:
+            status = process.wait(seconds)
         output.seek(0)
         causes = [line.strip() for line in output if line.startswith("mvee: ") or " fail" in line]
     alarms = [cause for cause in causes if "alarm" in cause or "leaked" in cause]
@@ -61,10 +61,10 @@ def compare_stressors() -> tuple[int, dict[str, str]]:
     for stressor in STRESSORS:
         command = ["stress-ng", f"--{stressor}", "1", "--timeout", "1", "--verify"]
         with tempfile.TemporaryDirectory() as folder:
-            if attempt(command, folder, 60)[0] != 0:
+            if attempt(command, folder, 30)[0] != 0:
                 continue
             count += 1
-            status, cause = attempt([*MONITORED, *command], folder, 60)
+            status, cause = attempt([*MONITORED, *command], folder, 30)
         if status != 0:
             exceptions[stressor] = f"status {status}: {cause}"
     return count, exceptions

@@ -34,9 +34,10 @@ def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
 
 
 if __name__ == "__main__":
+    # Nothing but loopback: no tests that need the network, and none that talk to the hypervisor.
+    vars(importlib.import_module("test.support"))["use_resources"] = []
     done = {line.split()[0] for line in JOURNAL.read_text().splitlines()}
     only = set(Path("only").read_text().split())
-    tests = cases(unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(f"test.{sys.argv[1]}")))
-    unittest.TestSuite(test for test in tests if test.id() not in done and (not only or test.id() in only)).run(
-        Result()
-    )
+    tests = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(f"test.{sys.argv[1]}"))
+    wanted = [test for test in cases(tests) if "VSOCK" not in test.id() and (not only or test.id() in only)]
+    unittest.TestSuite(test for test in wanted if test.id() not in done).run(Result())

@@ -2,7 +2,7 @@
 
 import pytest
 
-from monitor.harness import HERE, MVEE, PROGRAMS, mvee, python, run
+from monitor.harness import ALARM, HERE, MVEE, PROGRAMS, mvee, python, run
 
 NAMES = sorted(source.stem for source in (HERE / "behaviours").glob("*.c"))
 MODES = {"default": [], "strict": ["--strict"], "unpatched": ["--no-patching"], "three": ["-n", "3"]}
@@ -39,3 +39,8 @@ def test_a_gigabyte_moves_in_one_call():
 def test_tls_and_temporary_files_raise_no_alarm():
     result = python("import ssl, tempfile; print(ssl.RAND_bytes(16).hex(), tempfile.mkdtemp(dir='.'))")
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_stack_canaries_differ():
+    script = "import ctypes; own = ctypes.CDLL(None).pthread_self; own.restype = ctypes.c_void_p; "
+    assert python(script + "print(ctypes.c_uint64.from_address(own() + 0x28))").returncode == ALARM

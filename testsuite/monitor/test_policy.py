@@ -52,9 +52,9 @@ def test_only_listed_programs_are_executed():
 
 
 def test_the_suggested_rule_masks_addresses_in_one_file():
-    script = "print(f'{id([]):#x} {id([])} 4a5b6c7d8e9f 50000000000000', file=open('%s', 'w'))"
+    script = "print(f'{id([]):#x} {id([])} 4a5b6c7d8e9f 80000000000000', file=open('%s', 'w'))"
     assert python(script % "log", "--report", "report").returncode == ALARM
     options = policy(report()[0]["rule"])
     assert python(script % "log", *options).returncode == 0
-    assert re.fullmatch("0x{13} x{14} 4a5b6c7d8e9f 50000000000000\n", Path("log").read_text())
+    assert re.fullmatch("0x{13} x{14} 4a5b6c7d8e9f 80000000000000\n", Path("log").read_text())
     assert python(script % "other", *options).returncode == ALARM

@@ -88,13 +88,11 @@ std::optional<Site> match_register_site(CodeFile& file, size_t opcode) {
     return std::nullopt;
 }
 
-// glibc seeds the names with `lea variable(%rsp), %r; shr $4, %r`.
-void find_address_seed(CodeFile& file, size_t multiplier, std::vector<Site>& sites) {
+// Looks around a landmark for `lea variable(%rsp), %r` and then `shr $bits, %r`.
+void find_address_seed(CodeFile& file, size_t landmark, size_t range, uint8_t bits, std::vector<Site>& sites) {
     const Bytes bytes = file.bytes();
-    for (size_t offset = multiplier - std::min(multiplier, kSeedSearchRange); offset < multiplier + kSeedSearchRange;
-         ++offset) {
-        if (offset + 4 > bytes.size() || bytes[offset + 1] != std::byte{0xc1} || bytes[offset + 3] != std::byte{4})
-            continue;
+    for (size_t offset = landmark - std::min(landmark, range); offset < landmark + range; ++offset) {
+        if (offset + 4 > bytes.size() || bytes[offset + 1] != std::byte{0xc1} || bytes[offset + 3] != std::byte{bits}) continue;
         const auto shift = decode(bytes, offset);
         if (!shift || shift->id != X86_INS_SHR || shift->detail.operands[0].type != X86_OP_REG) continue;
         for (const Instruction& earlier : decode_backwards(bytes, offset, 2 * kContext)) {
@@ -128,8 +126,20 @@ void examine_candidate(CodeFile& file, size_t offset, std::vector<Site>& sites) 
             break;
         default:
             if (offset + 8 <= bytes.size() && std::memcmp(&bytes[offset], &kTemporaryNameMultiplier, 8) == 0) {
-                find_address_seed(file, offset, sites);
+                find_address_seed(file, offset, kSeedSearchRange, 4, sites);
             }
+    }
+}
+
+// Ruby mixes the upper half of a stack address into its seeds, just after it has counted the seed atomically.
+void find_ruby_seeds(CodeFile& file, std::vector<Site>& sites) {
+    constexpr std::string_view kAtomicAdd = "\xf0\x0f\xc1";
+    if (!file.find_exported_function("rb_genrand_real")) return;
+    const std::string_view text(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
+    for (const auto [start, end] : file.code()) {
+        for (size_t offset = text.find(kAtomicAdd, start); offset < end; offset = text.find(kAtomicAdd, offset + 1)) {
+            find_address_seed(file, offset, kContext, 32, sites);
+        }
     }
 }
 
@@ -152,7 +162,9 @@ std::vector<Site> find_sites(Bytes bytes) {
     for (const CodeFile::Range range : file.code()) {
         for (const size_t offset : find_candidates(bytes, range)) examine_candidate(file, offset, sites);
     }
-    if (!file.code().empty()) find_generators(file, sites);
+    if (file.code().empty()) return sites;
+find_generators(file, sites);
+find_ruby_seeds(file, sites);
     std::ranges::sort(sites, {}, &Site::file_offset);
     const auto duplicates = std::ranges::unique(sites, {}, &Site::file_offset);
     sites.erase(duplicates.begin(), duplicates.end());

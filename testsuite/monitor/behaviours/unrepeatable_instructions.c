@@ -1,4 +1,5 @@
 #include <cpuid.h>
+#include <sys/auxv.h>
 #include <sys/random.h>
 #include <x86intrin.h>
 
@@ -12,6 +13,7 @@ int main(void) {
     /* Variants that saw different values would now diverge. */
     const int file = make_file("file", 0);
     CHECK(write(file, numbers, sizeof numbers) > 0 && write(file, words, sizeof words) > 0);
-    char name[] = "temporaryXXXXXX";
+    CHECK(write(file, (void*)getauxval(AT_RANDOM), 16) == 16);
+char name[] = "temporaryXXXXXX";
     CHECK(mkstemp(name) >= 0 && numbers[1] >= numbers[0]);
 }
