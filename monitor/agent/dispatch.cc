@@ -1,6 +1,8 @@
 #include "monitor/agent/dispatch.h"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
+#include <net/if.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/sem.h>
@@ -18,6 +20,7 @@
 #include "monitor/agent/signals.h"
 #include "monitor/agent/transfers.h"
 #include "monitor/agent/loader.h"
+#include "monitor/agent/program_memory.h"
 
 namespace mvee::agent {
 namespace {
@@ -45,6 +48,14 @@ long control_semaphores(Arguments arguments) {
     return perform_by_table(SYS_semctl, arguments);
 }
 
+long list_interfaces(const Arguments& arguments) {
+    const auto list = load<ifconf>(arguments[2]);
+    if (!list) return reject(SYS_ioctl, EFAULT);
+    const long length = Call(SYS_ioctl, arguments[0], SIOCGIFCONF, to_word(list->ifc_buf), list->ifc_buf == nullptr ? 0 : list->ifc_len).ask();
+    if (length < 0) return length;
+    return store<int>(arguments[2], length) ? 0 : -EFAULT;
+}
+
 long set_id_address(uint64_t address) {
     Call(SYS_set_tid_address).tell();
     threads::current->clear_id_address = address;
@@ -64,7 +75,8 @@ long perform(uint64_t number, const Arguments& a) {
         case SYS_gettimeofday:
         case SYS_time: return read_time(number, a);
 
-        case SYS_select:
+        case SYS_ioctl: return static_cast<int>(a[1]) == SIOCGIFCONF ? list_interfaces(a) : perform_by_table(number, a);
+case SYS_select:
         case SYS_pselect6: return select_descriptors(number, a);
         case SYS_epoll_ctl: return control_epoll(a);
         case SYS_epoll_wait:
@@ -141,7 +153,7 @@ if (number == SYS_rt_sigreturn) {
 
 void prepare_return() {
     shared_files::release_unused();
-    if (checkpoint_is_due()) Call(kCheckpoint).ask();
+    if (checkpoint_is_due() && !signals::are_due()) Call(kCheckpoint).ask();
     if (signals::are_due()) signals::deliver_due();
 }
 

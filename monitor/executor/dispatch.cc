@@ -1,5 +1,7 @@
 #include "monitor/executor/dispatch.h"
 
+#include <linux/sockios.h>
+#include <net/if.h>
 #include <sys/prctl.h>
 
 #include "monitor/base/files.h"
@@ -29,6 +31,12 @@ long read_counter(Call& call) {
     uint32_t core = 0;
     call.put(0, executor::read_counter(core));
     return call.put(1, core);
+}
+
+long list_interfaces(const Call& call) {
+    ifconf list{call.integer(3), {reinterpret_cast<char*>(call.buffer(2).data())}};
+    const long result = raw_syscall(SYS_ioctl, call.integer(0), SIOCGIFCONF, &list);
+    return result < 0 ? result : list.ifc_len;
 }
 
 long check_address(int fd) {
@@ -65,7 +73,8 @@ long perform_checked(Twin& twin, Call& call) {
         case SYS_bind: return bind_socket(twin, call);
         case SYS_listen: return listen_on_socket(twin, call);
         case kAddressCheck: return check_address(call.integer(0));
-        case kDescriptorCeiling: return self.descriptors.ceiling();
+        case SYS_ioctl: return call.integer(1) == SIOCGIFCONF ? list_interfaces(call) : perform_by_table(twin, call);
+case kDescriptorCeiling: return self.descriptors.ceiling();
 
         case SYS_poll:
         case SYS_epoll_wait:
@@ -115,7 +124,8 @@ long perform_checked(Twin& twin, Call& call) {
                                      call.arguments[3]);
         case SYS_rt_sigprocmask: return change_mask(twin, call);
         case SYS_rt_sigreturn: twin.signals.set_mask(call.arguments[0]); return 0;
-        case kFault: return take_fault(twin, call);
+        case SYS_kill: return send_signal(twin, call);
+case kFault: return take_fault(twin, call);
 
         case SYS_clone: return clone_task(twin, call.arguments[0]);
         case SYS_exit: return exit_thread(twin, call.integer(0));
@@ -135,7 +145,10 @@ bool may_block(const RequestView& request) {
     const Row& row = *request.row;
     if (row.has(kBlocksOnDescriptor)) return process().descriptors.may_block(request);
     // A process that stops itself must not keep the baton from the others.
-    if (row.number == SYS_kill || row.number == SYS_tkill || row.number == SYS_tgkill) return process().shares_baton;
+    if (row.number == SYS_kill || row.number == SYS_tkill || row.number == SYS_tgkill) {
+        const auto target = static_cast<pid_t>(request.header.arguments[0]);
+        return process().shares_baton && (target == 0 || target == -getpgrp() || process().has_thread(target));
+    }
     return row.has(kBlocks);
 }
 

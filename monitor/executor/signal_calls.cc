@@ -22,6 +22,14 @@ long change_mask(Twin& twin, Call& call) {
     return call.is_null(2) ? 0 : call.put(2, old);
 }
 
+long send_signal(Twin& twin, const Call& call) {
+    constexpr useconds_t kTimeToStop = 5000;
+    const long result = twin.run(call);
+    // The target may be next in line for the baton, and must have left the line before it is handed on.
+    if (result == 0 && process().shares_baton && !call.may_block && call.integer(1) >= SIGSTOP && call.integer(1) <= SIGTTOU) usleep(kTimeToStop);
+    return result;
+}
+
 long take_fault(Twin& twin, const Call& call) {
     process().variants->record_log();
     const int signal = call.integer(0);

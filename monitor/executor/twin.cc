@@ -112,7 +112,8 @@ void Twin::serve_request(const RequestView& request) {
     if (signals.has_caught() && !is_quiet && row.number != SYS_rt_sigaction) {
         signals.deliver_caught(*self.variants, result == -EINTR ? mask_of(call) : std::nullopt);
     }
-    finish(result, call.result_flags);
+    if (is_quiet && (signals.has_caught() || turn_is_over())) call.result_flags |= kCheckpointIsDue;
+finish(result, call.result_flags);
 }
 
 void Twin::take_stage() {

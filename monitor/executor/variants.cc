@@ -252,6 +252,7 @@ void Variants::record(log::RecordKind kind, Bytes payload, std::span<const int> 
 }
 
 void Variants::prepare_to_lend() {
+    publish();
     channel_.log().borrowers = ++depth_;
     channel_.log().requests_taken = comparator_.taken();
     channel_.log().reply_is_due = true;

@@ -154,6 +154,7 @@ inline constexpr Row kRows[] = {
     {COMMAND(ioctl, 1, SIOCATMARK), Input, {kFd, kInt, out<int>()}},
     {COMMAND(ioctl, 1, SIOCOUTQNSD), Input, {kFd, kInt, out<int>()}},
     {COMMAND(ioctl, 1, SIOCGSTAMP_OLD), Input, {kFd, kInt, out<timeval>()}},
+    {COMMAND(ioctl, 1, SIOCGIFCONF), Input, {kFd, kInt, out_array(3), kInt}},  // Buffer, size; returns the length.
     {COMMAND(ioctl, 1, SIOCGIFNAME), Input, {kFd, kInt, in_out<ifreq>(Shape::InterfaceIndex)}},
     {COMMAND(ioctl, 1, SIOCGIFINDEX), Input, {kFd, kInt, in_out<ifreq>(Shape::InterfaceName)}},
     {COMMAND(ioctl, 1, SIOCGIFFLAGS), Input, {kFd, kInt, in_out<ifreq>(Shape::InterfaceName)}},
