@@ -68,7 +68,7 @@ std::span<std::byte> mask_addresses(uint64_t fd, std::span<const iovec> parts) {
     // Hex comes first: whether its digits are all decimal ones too differs between variants.
     const std::span text(scratch(), size);
     const bool has_pointers = mask_pointers(fd, text);
-const bool has_hex = mask_numbers(fd, text, 16);
+    const bool has_hex = mask_numbers(fd, text, 16);
     return mask_numbers(fd, text, 10) || has_hex || has_pointers ? text : std::span<std::byte>{};
 }
 

@@ -78,7 +78,8 @@ uint64_t Call::measure_buffer(size_t index) {
         extent_of(*row_, index, arguments_, extent_is_indirect(argument) ? word_behind(argument.source) : 0);
     // Linux reads nothing for a negative length, and what lies behind the buffer differs between variants.
     const bool is_negative = argument.kind == Kind::In && argument.extent == Extent::Counted &&
-                             row_->arguments[argument.source].kind == Kind::Int && static_cast<int>(arguments_[argument.source]) < 0;
+                             row_->arguments[argument.source].kind == Kind::Int &&
+                             static_cast<int>(arguments_[argument.source]) < 0;
     const size_t wanted = is_negative ? 0 : std::min(extent, kMaxBufferSize);
     size_t size = 0;
 
@@ -210,7 +211,7 @@ long Call::read_reply() {
             case EventType::Result:
                 result_flags_ = event.detail;
                 if ((flags_ & kQuiet) == 0) requests_without_reply = 0;
-if ((event.detail & kCheckpointIsDue) != 0) note_unanswered(kCheckpointDistance);
+                if ((event.detail & kCheckpointIsDue) != 0) note_unanswered(kCheckpointDistance);
                 shared_files::write_back();
                 return output_faulted_ ? -EFAULT : event.value;
         }

@@ -32,11 +32,7 @@ template <typename Ready>
 void Channel::wait_until(Ready ready) {
     if (ready()) return;
     alert_executor();
-    const auto executor_is_elsewhere = [&] {
-        const uint32_t core = current_core();
-        ring_->cpu.store(core, std::memory_order_relaxed);
-        return log_->executor_cpu.load(std::memory_order_relaxed) != core;
-    };
+    const auto executor_is_elsewhere = [&] { return compare_cores(ring_->cpu, log_->executor_cpu); };
     while (!wait_awake(ready, executor_is_elsewhere, ring_->yields_before_sleep.load(std::memory_order_relaxed))) {
         ring_->variant_sleeps.store(1);
         if (!ready()) raw_syscall(SYS_futex, &ring_->variant_sleeps, FUTEX_WAIT, 1);

@@ -13,14 +13,14 @@
 #include "monitor/agent/clocks.h"
 #include "monitor/agent/futexes.h"
 #include "monitor/agent/lifecycle.h"
+#include "monitor/agent/loader.h"
 #include "monitor/agent/memory_calls.h"
 #include "monitor/agent/polling.h"
 #include "monitor/agent/process.h"
+#include "monitor/agent/program_memory.h"
 #include "monitor/agent/shared_files.h"
 #include "monitor/agent/signals.h"
 #include "monitor/agent/transfers.h"
-#include "monitor/agent/loader.h"
-#include "monitor/agent/program_memory.h"
 
 namespace mvee::agent {
 namespace {
@@ -51,7 +51,9 @@ long control_semaphores(Arguments arguments) {
 long list_interfaces(const Arguments& arguments) {
     const auto list = load<ifconf>(arguments[2]);
     if (!list) return reject(SYS_ioctl, EFAULT);
-    const long length = Call(SYS_ioctl, arguments[0], SIOCGIFCONF, to_word(list->ifc_buf), list->ifc_buf == nullptr ? 0 : list->ifc_len).ask();
+    const long length =
+        Call(SYS_ioctl, arguments[0], SIOCGIFCONF, to_word(list->ifc_buf), list->ifc_buf == nullptr ? 0 : list->ifc_len)
+            .ask();
     if (length < 0) return length;
     return store<int>(arguments[2], length) ? 0 : -EFAULT;
 }
@@ -76,7 +78,7 @@ long perform(uint64_t number, const Arguments& a) {
         case SYS_time: return read_time(number, a);
 
         case SYS_ioctl: return static_cast<int>(a[1]) == SIOCGIFCONF ? list_interfaces(a) : perform_by_table(number, a);
-case SYS_select:
+        case SYS_select:
         case SYS_pselect6: return select_descriptors(number, a);
         case SYS_epoll_ctl: return control_epoll(a);
         case SYS_epoll_wait:
@@ -124,7 +126,8 @@ case SYS_select:
         case SYS_arch_prctl: return threads::set_segment_base(static_cast<uint32_t>(a[0]), a[1]);
 
         // Runtimes try these first and do well without, so they are not worth a report.
-        case SYS_prctl: return static_cast<int>(a[0]) == PR_SET_VMA ? reject(number, EINVAL) : perform_by_table(number, a);
+        case SYS_prctl:
+            return static_cast<int>(a[0]) == PR_SET_VMA ? reject(number, EINVAL) : perform_by_table(number, a);
         case SYS_pkey_alloc:
         case SYS_rseq:
         case SYS_clone3: return reject(number, ENOSYS);
@@ -142,7 +145,7 @@ void perform_call(Registers& registers) {
     ++channel.call_counts().all;
     const uint64_t number = standard_number(registers.call_number());
     unify_random_bytes(number);
-if (number == SYS_rt_sigreturn) {
+    if (number == SYS_rt_sigreturn) {
         signals::return_from_handler();
     } else if (const long result = perform(number, registers.call_arguments()); result == kRestartCall) {
         registers.repeat_call();

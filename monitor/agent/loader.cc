@@ -8,9 +8,9 @@
 
 #include "monitor/agent/mappings.h"
 #include "monitor/agent/process.h"
+#include "monitor/agent/program_memory.h"
 #include "monitor/agent/signals.h"
 #include "monitor/x86_64/agent/signal_frame.h"
-#include "monitor/agent/program_memory.h"
 
 namespace mvee::agent {
 namespace {
@@ -104,8 +104,8 @@ uint64_t build_stack(const StartMessage& start, uint64_t program_bias, uint64_t 
     const uint64_t platform = stack.push("x86_64", sizeof "x86_64");
     const uint64_t random_bytes = stack.push(start.random_bytes.data(), start.random_bytes.size());
     random_bytes_address = random_bytes;
-common_random_bytes = start.common_random_bytes;
-constexpr size_t kAuxiliaryWords = 2 * 24;
+    common_random_bytes = start.common_random_bytes;
+    constexpr size_t kAuxiliaryWords = 2 * 24;
     uint64_t* const bottom = stack.allocate_words(3 + facts.argument_count + facts.environment_count + kAuxiliaryWords);
     uint64_t* word = bottom;
     const char* strings = reinterpret_cast<const char*>(strings_address);

@@ -126,8 +126,11 @@ void Descriptors::note_outcome(const Call& call, long result) {
     switch (number) {
         case SYS_socket: note_socket(call.integer(1)); break;
         case SYS_accept:
-case SYS_accept4: note_socket(call.integer(3)); connections_[result].is_established = true; break;
-case SYS_connect: connections_[call.integer(0)].is_established = false; break;
+        case SYS_accept4:
+            note_socket(call.integer(3));
+            connections_[result].is_established = true;
+            break;
+        case SYS_connect: connections_[call.integer(0)].is_established = false; break;
         case SYS_pipe:
         case SYS_pipe2: note_pair(0); break;
         case SYS_socketpair: note_pair(3); break;
@@ -146,7 +149,7 @@ case SYS_connect: connections_[call.integer(0)].is_established = false; break;
             if (call.row.has(kTransfers) && call.row.type == Class::Input && result > 0 && is_open(call.integer(0)) &&
                 is_socket(kinds_[call.integer(0)])) {
                 last_read_socket_ = call.integer(0);
-connections_[last_read_socket_].is_established = true;
+                connections_[last_read_socket_].is_established = true;
             }
     }
 }
@@ -186,7 +189,8 @@ void Descriptors::add_context(Alarm& alarm) const {
     const RequestHeader& header = alarm.expected.header;
     const Row* row = alarm.has_expected ? find_row(header.number, header.arguments) : nullptr;
     if (row != nullptr && row->arguments[0].kind == Kind::Descriptor && is_open(header.arguments[0])) {
-        name_of_target(static_cast<int>(header.arguments[0])).copy(alarm.target_path.data(), alarm.target_path.size() - 1);
+        name_of_target(static_cast<int>(header.arguments[0]))
+            .copy(alarm.target_path.data(), alarm.target_path.size() - 1);
     }
 }
 

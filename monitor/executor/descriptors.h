@@ -24,7 +24,7 @@ struct Connection {
     uint64_t epoch;  // Each fork, and each passing of descriptors, begins a new one.
     enum : uint8_t { Unexamined, Tcp, Other } protocol = Unexamined;
     bool is_established = false;  // Looking at it earlier could swallow the outcome of connect.
-int late_error = 0;
+    int late_error = 0;
     uint32_t send_room = 0;  // At least this much is free in its buffer.
 };
 

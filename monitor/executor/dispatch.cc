@@ -74,7 +74,7 @@ long perform_checked(Twin& twin, Call& call) {
         case SYS_listen: return listen_on_socket(twin, call);
         case kAddressCheck: return check_address(call.integer(0));
         case SYS_ioctl: return call.integer(1) == SIOCGIFCONF ? list_interfaces(call) : perform_by_table(twin, call);
-case kDescriptorCeiling: return self.descriptors.ceiling();
+        case kDescriptorCeiling: return self.descriptors.ceiling();
 
         case SYS_poll:
         case SYS_epoll_wait:
@@ -125,7 +125,7 @@ case kDescriptorCeiling: return self.descriptors.ceiling();
         case SYS_rt_sigprocmask: return change_mask(twin, call);
         case SYS_rt_sigreturn: twin.signals.set_mask(call.arguments[0]); return 0;
         case SYS_kill: return send_signal(twin, call);
-case kFault: return take_fault(twin, call);
+        case kFault: return take_fault(twin, call);
 
         case SYS_clone: return clone_task(twin, call.arguments[0]);
         case SYS_exit: return exit_thread(twin, call.integer(0));

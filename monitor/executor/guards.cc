@@ -56,7 +56,9 @@ long report(RefusalOrder order, std::string_view detail) {
 long check_particulars(const Call& call) {
     const uint16_t number = call.row.number;
     switch (number) {
-        case SYS_kill: return call.integer(0) == -1 && call.integer(1) != 0 ? refuse(number, 0, EPERM, "a signal to every process") : 0;
+        case SYS_kill:
+            return call.integer(0) == -1 && call.integer(1) != 0 ? refuse(number, 0, EPERM, "a signal to every process")
+                                                                 : 0;
         case SYS_getsockopt:
         case SYS_setsockopt:
             if (is_plain_option(call.integer(1), call.integer(2))) return 0;

@@ -20,8 +20,8 @@ bool is_tcp(int fd, Connection& connection) {
         int protocol = 0;
         socklen_t size = sizeof(int);
         getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &size);
-        
-        connection.protocol = protocol == IPPROTO_TCP  ? Connection::Tcp : Connection::Other;
+
+        connection.protocol = protocol == IPPROTO_TCP ? Connection::Tcp : Connection::Other;
     }
     return connection.protocol == Connection::Tcp;
 }

@@ -7,24 +7,21 @@
 namespace mvee::executor {
 namespace {
 
-int knob(const char* name, int value) { return getenv(name) ? atoi(getenv(name)) : value; }
-const uint32_t kYieldsBeforeSleep = knob("Y", 24);
-const uint32_t kDozingDistance = knob("D", 24);
-const Duration kBatchTime = knob("B", 150) * 1us;
+constexpr uint32_t kDozingDistance = 24;
+constexpr Duration kBatchTime = 500us;
 
 }  // namespace
 
 Pacer::Pacer(const Channel& channel) : channel_(channel) {
     for (size_t variant = 0; variant < channel.variant_count(); ++variant)
-        channel.ring(variant).yields_before_sleep = yields();
+        channel.ring(variant).yields_before_sleep = kYieldsBeforeSleep;
 }
-
-uint32_t Pacer::yields() { return kYieldsBeforeSleep; }
 
 void Pacer::set_dozing(bool are_dozing) {
     if (std::exchange(are_dozing_, are_dozing) == are_dozing) return;
     for (size_t variant = 1; variant < channel_.variant_count(); ++variant) {
-        channel_.ring(variant).yields_before_sleep.store(are_dozing ? 0 : yields(), std::memory_order_relaxed);
+        channel_.ring(variant).yields_before_sleep.store(are_dozing ? 0 : kYieldsBeforeSleep,
+                                                         std::memory_order_relaxed);
     }
 }
 

@@ -9,9 +9,10 @@ namespace mvee::executor {
 
 class Pacer {
 public:
+    static constexpr uint32_t kYieldsBeforeSleep = 48;
+
     explicit Pacer(const Channel& channel);
 
-    static uint32_t yields();
     bool lets_followers_doze() const { return are_dozing_; }
 
     void note_request();

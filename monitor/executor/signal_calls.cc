@@ -26,7 +26,9 @@ long send_signal(Twin& twin, const Call& call) {
     constexpr useconds_t kTimeToStop = 5000;
     const long result = twin.run(call);
     // The target may be next in line for the baton, and must have left the line before it is handed on.
-    if (result == 0 && process().shares_baton && !call.may_block && call.integer(1) >= SIGSTOP && call.integer(1) <= SIGTTOU) usleep(kTimeToStop);
+    if (result == 0 && process().shares_baton && !call.may_block && call.integer(1) >= SIGSTOP &&
+        call.integer(1) <= SIGTTOU)
+        usleep(kTimeToStop);
     return result;
 }
 

@@ -82,7 +82,8 @@ void Twin::serve_request(const RequestView& request) {
     const std::optional<RequestExcerpt> traced =
         self.settings.traces ? std::optional(excerpt_of(request)) : std::nullopt;
     if (traced && (row.number == SYS_exit_group || row.number == SYS_exit)) trace(id_, *traced, std::nullopt);
-    if (row.has(kBeforeSignals) && !is_quiet && (signals.has_caught() || (row.number != SYS_exit_group && turn_is_over()))) {
+    if (row.has(kBeforeSignals) && !is_quiet &&
+        (signals.has_caught() || (row.number != SYS_exit_group && turn_is_over()))) {
         self.variants->await_agreement();
         if (!signals.has_caught()) let_others_run();
         if (!is_retired_) reply(kRestartCall);
@@ -113,7 +114,7 @@ void Twin::serve_request(const RequestView& request) {
         signals.deliver_caught(*self.variants, result == -EINTR ? mask_of(call) : std::nullopt);
     }
     if (is_quiet && (signals.has_caught() || turn_is_over())) call.result_flags |= kCheckpointIsDue;
-finish(result, call.result_flags);
+    finish(result, call.result_flags);
 }
 
 void Twin::take_stage() {

@@ -67,13 +67,11 @@ void Variants::wait(Awaited awaited, Patience patience) {
         return (missing & variant_bit(leader)) != 0 ? leader : std::countr_zero(missing);
     };
     const auto is_elsewhere = [&] {
-        const uint32_t core = current_core();
-        channel_.log().executor_cpu.store(core, std::memory_order_relaxed);
-        return channel_.ring(likeliest()).cpu.load(std::memory_order_relaxed) != core;
+        return compare_cores(channel_.log().executor_cpu, channel_.ring(likeliest()).cpu);
     };
     if (is_over()) return;
     if ((missing & variant_bit(0)) == 0) channel_.wake_variants();
-    if (wait_awake(is_over, is_elsewhere, Pacer::yields())) return;
+    if (wait_awake(is_over, is_elsewhere, Pacer::kYieldsBeforeSleep)) return;
     channel_.wake_variants();
 
     StallWatch watch(process().settings.policy.stall_limit);

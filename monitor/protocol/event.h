@@ -30,8 +30,8 @@ struct Event {
 };
 
 enum ResultFlag : uint8_t {
-    kSendNextPiece = 1,  // Linux would have gone on with this transfer.
-kCheckpointIsDue = 2,  // The request was quiet, and a signal or another thread waits.
+    kSendNextPiece = 1,    // Linux would have gone on with this transfer.
+    kCheckpointIsDue = 2,  // The request was quiet, and a signal or another thread waits.
 };
 
 // The result of a call that the program must make again once its signal handlers have run.

@@ -26,6 +26,13 @@ bool wait_awake(Ready ready, Predicate peer_is_on_another_core, uint32_t yields)
     return ready();
 }
 
+// Returns whether the peer is on another core. The peer polls the cache line of `own`, so it is seldom written.
+inline bool compare_cores(std::atomic<uint32_t>& own, const std::atomic<uint32_t>& peer) {
+    const uint32_t core = current_core();
+    if (own.load(std::memory_order_relaxed) != core) own.store(core, std::memory_order_relaxed);
+    return peer.load(std::memory_order_relaxed) != core;
+}
+
 // The caller has stored its news with sequential consistency, as the sleeper has stored its word.
 inline void wake_sleeper(std::atomic<uint32_t>& sleeps) {
     if (sleeps.load() != 0 && sleeps.exchange(0) != 0) raw_syscall(SYS_futex, &sleeps, FUTEX_WAKE, 1);

@@ -120,8 +120,10 @@ void add_difference(Json& findings, const Alarm& alarm, bool shows_contents) {
 std::string suggest_rule(const Alarm& alarm, const Json& findings) {
     if (alarm.cause == AlarmCause::Spinning) return "a higher stall_limit_seconds";
     const syscalls::Row* row = syscalls::find_row(alarm.expected.header.number, alarm.expected.header.arguments);
-    const bool writes_address = row != nullptr && row->has(syscalls::kTransfers) && row->number != SYS_sendmsg && looks_like_address(alarm);
-    if (!writes_address || (alarm.target_path[0] != '/' && findings.value("target", "") != policy::kUnixSocket)) return {};
+    const bool writes_address =
+        row != nullptr && row->has(syscalls::kTransfers) && row->number != SYS_sendmsg && looks_like_address(alarm);
+    if (!writes_address || (alarm.target_path[0] != '/' && findings.value("target", "") != policy::kUnixSocket))
+        return {};
     return fmt::format(R"(mask_addresses = [{{ program = "{}", file = "{}" }}])", findings.value("program", ""),
                        findings.value("target", ""));
 }

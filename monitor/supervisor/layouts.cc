@@ -47,7 +47,7 @@ std::vector<StartMessage> draw_layouts(const StartOrder& order, const ConfigureO
                              .patches_calls = configuration.patches_calls,
                              .clock_role = configuration.is_strict ? ClockRole::Asks : role,
                              .random_bytes = entropy.bytes(),
-.common_random_bytes = order.common_random_bytes,
+                             .common_random_bytes = order.common_random_bytes,
                              .call_numbers = {}};
         // Go seeds its scheduler and its maps from these bytes, where C has only canaries.
         if (images.program.seeds_from_auxiliary_vector) message.random_bytes = order.common_random_bytes;

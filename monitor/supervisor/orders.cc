@@ -81,7 +81,7 @@ void Supervisor::obey(Executor& executor, const StartOrder& order, std::span<Des
         return files[next_file++].get();
     };
     for (const StartMessage& message : messages) {
-        Variant& variant = executor.group->variants.emplace_back(agents_->spawn());
+        Variant& variant = executor.group->variants.emplace_back(agents_.take());
         variant.window = message.window;
         variant.layout = message.layout;
         variant.start_in_file = message.program.start_in_file;
@@ -90,6 +90,8 @@ void Supervisor::obey(Executor& executor, const StartOrder& order, std::span<Des
         if (message.interpreter.segment_count != 0) loans_.lend({&variant, 1}, take_file(), true);
     }
     add_group(executor.group);
+    // A program that has executed another is likely to do so again.
+    wants_spares_ = status_.process != 0;
     if (status_.process != 0 || configuration_.replays) return;
 
     const Image& image = order.images.front().program;

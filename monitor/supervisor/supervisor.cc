@@ -108,12 +108,13 @@ void Supervisor::serve(int fd) {
 }
 
 void Supervisor::run() {
-    agents_.emplace();
     while (!executors_.empty()) {
         epoll_event event{};
         const int timeout = recorder_ && recorder_->has_unwritten() ? kRecordingDelayInMilliseconds : -1;
-        if (epoll_wait(events_.get(), &event, 1, timeout) == 1) {
+        if (epoll_wait(events_.get(), &event, 1, wants_spares_ ? 0 : timeout) == 1) {
             serve(event.data.fd);
+        } else if (wants_spares_) {
+            wants_spares_ = agents_.prepare_spare(configuration_.variant_count);
         } else if (recorder_) {
             recorder_->flush();
         }
@@ -122,6 +123,7 @@ void Supervisor::run() {
     keeper_ = {};
     // Variants that outlived their parent would stay as zombies where nobody reaps orphans.
     forks_ = {};
+    agents_.dismiss_spares();
     for (int status = 0, id = 0; (id = waitpid(-1, &status, __WALL)) > 0;) {
         if (WIFSTOPPED(status)) kill(id, SIGKILL);
     }
@@ -152,6 +154,7 @@ void Supervisor::reap() {
 
 void Supervisor::note_death(pid_t id, int status) {
     forks_.note_death(id);
+    agents_.note_death(id);
     for (auto& [socket, executor] : executors_) {
         if (!executor.group) continue;
         std::vector<Variant>& variants = executor.group->variants;

@@ -61,7 +61,8 @@ private:
     ConfigureOrder configuration_{};
     report::Reporter reporter_;
     Descriptor events_, child_signals_;
-    std::optional<AgentFactory> agents_;
+    AgentFactory agents_;
+    bool wants_spares_ = false;
     std::map<int, Executor> executors_;  // By socket.
     std::map<int, std::weak_ptr<Group>> agent_sockets_;
     uint64_t births_ = 0;

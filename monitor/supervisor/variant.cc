@@ -64,6 +64,27 @@ AgentFactory::AgentFactory() {
     filter_ = compile_filter();
 }
 
+Variant AgentFactory::take() {
+    if (spares_.empty()) return spawn();
+    Variant spare = std::move(spares_.back());
+    spares_.pop_back();
+    return spare;
+}
+
+bool AgentFactory::prepare_spare(size_t wanted) {
+    if (spares_.size() >= wanted) return false;
+    spares_.push_back(spawn());
+    return true;
+}
+
+void AgentFactory::dismiss_spares() {
+    for (const Variant& spare : std::exchange(spares_, {})) spare.signal(SIGKILL);
+}
+
+void AgentFactory::note_death(pid_t id) {
+    std::erase_if(spares_, [&](const Variant& spare) { return spare.id == id; });
+}
+
 Variant AgentFactory::spawn() {
     auto [ours, theirs] = make_socket_pair();
     Variant variant{.id = 0, .socket = std::move(ours)};

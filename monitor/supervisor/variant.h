@@ -43,9 +43,16 @@ struct Group {
 class AgentFactory {
 public:
     AgentFactory();
-    Variant spawn();
+    Variant take();
+    // Starts one ahead of its use. Returns false if there are enough.
+    bool prepare_spare(size_t wanted);
+    void dismiss_spares();
+    void note_death(pid_t id);
 
 private:
+    Variant spawn();
+
+    std::vector<Variant> spares_;
     Descriptor agent_file_;
     std::string filter_;
 };

@@ -92,7 +92,8 @@ std::optional<Site> match_register_site(CodeFile& file, size_t opcode) {
 void find_address_seed(CodeFile& file, size_t landmark, size_t range, uint8_t bits, std::vector<Site>& sites) {
     const Bytes bytes = file.bytes();
     for (size_t offset = landmark - std::min(landmark, range); offset < landmark + range; ++offset) {
-        if (offset + 4 > bytes.size() || bytes[offset + 1] != std::byte{0xc1} || bytes[offset + 3] != std::byte{bits}) continue;
+        if (offset + 4 > bytes.size() || bytes[offset + 1] != std::byte{0xc1} || bytes[offset + 3] != std::byte{bits})
+            continue;
         const auto shift = decode(bytes, offset);
         if (!shift || shift->id != X86_INS_SHR || shift->detail.operands[0].type != X86_OP_REG) continue;
         for (const Instruction& earlier : decode_backwards(bytes, offset, 2 * kContext)) {
@@ -163,8 +164,8 @@ std::vector<Site> find_sites(Bytes bytes) {
         for (const size_t offset : find_candidates(bytes, range)) examine_candidate(file, offset, sites);
     }
     if (file.code().empty()) return sites;
-find_generators(file, sites);
-find_ruby_seeds(file, sites);
+    find_generators(file, sites);
+    find_ruby_seeds(file, sites);
     std::ranges::sort(sites, {}, &Site::file_offset);
     const auto duplicates = std::ranges::unique(sites, {}, &Site::file_offset);
     sites.erase(duplicates.begin(), duplicates.end());

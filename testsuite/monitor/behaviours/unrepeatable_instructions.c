@@ -14,6 +14,6 @@ int main(void) {
     const int file = make_file("file", 0);
     CHECK(write(file, numbers, sizeof numbers) > 0 && write(file, words, sizeof words) > 0);
     CHECK(write(file, (void*)getauxval(AT_RANDOM), 16) == 16);
-char name[] = "temporaryXXXXXX";
+    char name[] = "temporaryXXXXXX";
     CHECK(mkstemp(name) >= 0 && numbers[1] >= numbers[0]);
 }
