@@ -1,5 +1,6 @@
 """Every cell of the table of bug classes in docs/toolchain.md is true."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -24,24 +25,21 @@ def documented_cells() -> list[tuple[str, str, bool]]:
     ]
 
 
-def family(pid: int) -> list[int]:
-    children = [
-        int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
-    ]
-    return [pid, *(member for child in children for member in family(child))]
-
-
-def load_address(pid: int, program: Path) -> int:
-    """Where the process, or one variant under it, has the start of the program's file."""
-    maps = "".join(Path(f"/proc/{member}/maps").read_text() for member in family(pid))
-    return int(re.findall(rf"^(\w+)-\w+ r--p 0+ .* {re.escape(str(program))}$", maps, re.MULTILINE)[0], 16)
+def load_address(program: Path) -> int:
+    """Where one process has the start of the program's file. Variants are not descendants of `mvee run`."""
+    start = re.compile(rf"^(\w+)-\w+ r--p 0+ .* {re.escape(str(program))}$", re.MULTILINE)
+    for maps in Path("/proc").glob("[0-9]*/maps"):
+        with contextlib.suppress(OSError):
+            if found := start.search(maps.read_text(errors="replace")):
+                return int(found[1], 16)
+    raise AssertionError(f"no process has mapped {program}")
 
 
 def attack_with_a_known_address(prefix: list[Word], program: Path) -> str:
     command = [*prefix, program, "absolute_address", "-"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout and process.stdout.readline() == "ready\n"
-        address = load_address(process.pid, program) + symbols(program, "T")["forbidden"]
+        address = load_address(program) + symbols(program, "T")["forbidden"]
         printed, _ = process.communicate(f"{address}\n", timeout=60)
     assert process.returncode == (ALARM if prefix else 0)
     return printed

@@ -1,6 +1,7 @@
 /* One scenario for each row of the table in docs/toolchain.md. The second argument stands for the attacker's input:
  * 0 is benign, and - reads the number from standard input. The only effect of a bug is that the program prints "harm".
  */
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
 #include <unistd.h>
@@ -53,7 +54,7 @@ static void stack_read(void) {
     char secret[SIZE], buffer[SIZE] = "";
     memset(opaque(secret), MARK, sizeof secret);
     const char* start = (char*)opaque(buffer) + (input < 0 ? input : 0);
-    finish(is_marked(start, labs(input) < 200 ? labs(input) : 0));
+    finish(labs(input) < 200 && memmem(start, labs(input), opaque(secret), sizeof(uint64_t)));
 }
 
 char initialised_buffer[SIZE] = "b", initialised_victim[SIZE] = "v", zeroed_buffer[SIZE], zeroed_victim[SIZE];

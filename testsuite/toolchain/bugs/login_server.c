@@ -1,4 +1,5 @@
-/* The demo's server. It greets one client on the loopback interface, and reads the name with no bound. */
+/* Usage: login_server [ROLE]
+ * The demo's server. It greets one client on the loopback interface, and reads the name with no bound. */
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,14 +16,15 @@ __attribute__((noinline)) static void answer(int client, const char* role) {
     (void)!write(client, reply, strlen(reply));
 }
 
-__attribute__((noinline)) static void serve(int client) {
-    char role[16] = "guest";
+__attribute__((noinline)) static void serve(int client, const char* granted_role) {
+    char role[16];
     char name[16];
+    snprintf(role, sizeof role, "%s", granted_role);
     read_line(client, name);
     answer(client, role);
 }
 
-int main(void) {
+int main(int argc, char** argv) {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof address;
     const int listener = socket(AF_INET, SOCK_STREAM, 0);
@@ -33,6 +35,6 @@ int main(void) {
     }
     printf("%d\n", ntohs(address.sin_port));
     fflush(stdout);
-    serve(accept(listener, NULL, NULL));
+    serve(accept(listener, NULL, NULL), argc > 1 ? argv[1] : "guest");
     return 0;
 }
