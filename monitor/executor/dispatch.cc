@@ -2,8 +2,10 @@
 
 #include <sys/prctl.h>
 
+#include "monitor/base/files.h"
 #include "monitor/executor/exec.h"
 #include "monitor/executor/guards.h"
+#include "monitor/executor/listening.h"
 #include "monitor/executor/opening.h"
 #include "monitor/executor/process.h"
 #include "monitor/executor/process_files.h"
@@ -29,12 +31,20 @@ long read_counter(Call& call) {
     return call.put(1, core);
 }
 
+long check_address(int fd) {
+    Process& self = process();
+    return self.variants->show_different_numbers() &&
+           self.settings.policy.masks_addresses(self.program.path, read_link(link_to(fd)));
+}
+
 long change_credentials(Twin& twin, const Call& call) {
     process().changed_credentials = true;
     return twin.run(call);
 }
 
 long perform_by_table(Twin& twin, Call& call) {
+    const bool moves_data = call.row.has(kTransfers) && call.row.number != SYS_getrandom;
+    if (const int error = moves_data ? process().descriptors.take_late_error(call.integer(0)) : 0) return -error;
     const long result = call.row.has(kTransfers) ? transfer(twin, call) : twin.run(call);
     process().descriptors.note_outcome(call, result);
     return result;
@@ -52,6 +62,9 @@ long perform_checked(Twin& twin, Call& call) {
         case SYS_readlink:
         case SYS_readlinkat: return read_symbolic_link(twin, call);
         case SYS_getdents64: return list_directory(twin, call);
+        case SYS_bind: return bind_socket(twin, call);
+        case SYS_listen: return listen_on_socket(twin, call);
+        case kAddressCheck: return check_address(call.integer(0));
         case kDescriptorCeiling: return self.descriptors.ceiling();
 
         case SYS_poll:
@@ -134,6 +147,12 @@ long perform(Twin& twin, Call& call) {
 
 void take_note(const RequestView& request) {
     const Arguments& arguments = request.header.arguments;
+    if (request.header.number == kClockReading) {
+        const auto value = static_cast<int64_t>(arguments[1]);
+        Variants& variants = *process().variants;
+        if (!process().clock_check.accept(arguments[0], Duration(value))) variants.reject_last_request();
+        variants.log({.type = EventType::Clock, .detail = static_cast<uint8_t>(arguments[2]), .value = value});
+    }
     if (request.header.number == SYS_mmap && !is_error(arguments[0]) && (arguments[3] & MAP_ANONYMOUS) != 0 &&
         (arguments[3] & MAP_SHARED) != 0) {
         process().maps_shared_memory = true;

@@ -126,6 +126,8 @@ enum OwnCall : uint16_t {
     kMapFile,
     kCheckpoint,
     kFault,
+    kClockReading,
+    kAddressCheck,
     kReadCounter,
     kIdentifyProcessor,
     kDescriptorCeiling,
