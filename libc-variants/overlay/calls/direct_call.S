@@ -1,25 +1,11 @@
 #include "call_numbers.h"
 
-#define ENOSYS 38
-
     .hidden __mvee_syscall
 function __mvee_syscall
     .cfi_startproc
     mov %rcx, %r10
     mov 8(%rsp), %rax
-    cmpq $0, __mvee_agent(%rip)
-    je .Lkernel
-    cmp $MVEE_CALL_COUNT, %rax
-    jae .Lunknown
-    permute
-    lea .Lreturn(%rip), %rcx
-    jmp *__mvee_agent(%rip)
-.Lkernel:                       /* The agent also comes back to here, to restart a call. */
-    syscall
-.Lreturn:
-    ret
-.Lunknown:
-    mov $-ENOSYS, %rax
+    direct_call
     ret
     .cfi_endproc
     .size __mvee_syscall, . - __mvee_syscall

@@ -2,10 +2,11 @@
 
 /* long __syscall_cp_asm(cancelled, number, a1, ..., a6)
  *
- * musl cancels a thread that a signal finds between __cp_begin and __cp_end, so the call must trap right there. */
+ * musl cancels a thread that a signal finds between __cp_begin and __cp_end, so the call is made right there. */
     .global __cp_begin, __cp_end, __cp_cancel
-    .hidden __syscall_cp_asm, __cp_begin, __cp_end, __cp_cancel, __cancel, __mvee_syscall
+    .hidden __syscall_cp_asm, __cp_begin, __cp_end, __cp_cancel, __cancel
 function __syscall_cp_asm
+    .cfi_startproc
 __cp_begin:
     cmpl $0, (%rdi)
     jne __cp_cancel
@@ -16,16 +17,10 @@ __cp_begin:
     mov %r9, %r10
     mov 8(%rsp), %r8
     mov 16(%rsp), %r9
-    mov __libc_single_threaded@GOTPCREL(%rip), %r11
-    cmpb $0, (%r11)
-    jne .Lalone
-    permute
-    syscall
+    direct_call
 __cp_end:
     ret
 __cp_cancel:
     jmp __cancel
-.Lalone:                        /* With no other thread to cancel this one, the direct call will do. */
-    mov %r10, %rcx
-    mov %rax, 8(%rsp)
-    jmp __mvee_syscall
+    .cfi_endproc
+    .size __syscall_cp_asm, . - __syscall_cp_asm

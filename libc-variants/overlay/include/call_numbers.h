@@ -7,6 +7,7 @@
 
 #ifdef __ASSEMBLER__
 /* clang-format off */
+#include <bits/errno.h>
 #include <bits/syscall.h>
 
     .hidden __mvee_call_numbers, __mvee_agent
@@ -18,6 +19,23 @@
     jz .Lnative\@
     movzwl (%r11,%rax,2), %eax
 .Lnative\@:
+.endm
+
+/* Makes the call whose standard number is in %rax: through the agent if there is one, which spares a trap. */
+.macro direct_call
+    cmpq $0, __mvee_agent(%rip)
+    je .Lkernel\@
+    cmp $MVEE_CALL_COUNT, %rax
+    jb .Lknown\@
+    mov $-ENOSYS, %rax
+    jmp .Ldone\@
+.Lknown\@:
+    permute
+    lea .Ldone\@(%rip), %rcx
+    jmp *__mvee_agent(%rip)
+.Lkernel\@:                     /* The agent also comes back to here, to restart a call. */
+    syscall
+.Ldone\@:
 .endm
 
 /* A call that must not go to the agent directly, as it changes stacks or registers, or its address matters. */

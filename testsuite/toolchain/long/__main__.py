@@ -18,7 +18,7 @@ def test(workspace: Workspace, name: str, libc: str, modes: list[str]) -> bool:
         select_variant(name, folder, mode)
         log = folder / f"test-{mode}.log"
         try:
-            shell(PACKAGES[name].test, folder, log, LIBC=libc)
+            shell(PACKAGES[name].test, folder, log, LIBC=libc, MODE=mode)
             print(f"ok    {name} {libc} {mode}")
         except ScriptFailure as failure:
             print(f"FAIL  {name} {libc} {mode}: {failure}")

@@ -8,7 +8,7 @@ class Package:
     source: str
     build: str  # Uses $CC.
     programs: tuple[str, ...]  # What the tests run, and so what gets swapped for another variant or the monitor.
-    test: str  # $HERE is this folder, and $PORT a free port.
+    test: str  # $HERE is this folder, $PORT a free port, and $MODE the way in which the programs run.
     workload: str = ""  # Timed.
     musl_libraries: tuple[str, ...] = ()  # Source packages that a build for musl finds in libraries/.
     needs_system_libraries: bool = False
@@ -88,11 +88,13 @@ PACKAGES = {
             "$HERE/serve-and-fetch" CHANGES objs/nginx -p "$PWD" -c test.conf""",
     ),
     # The skipped test restores a dump of a later format version, and fails with any compiler.
+    # DEBUG OBJECT sends an address to the client, which is an alarm.
     "redis": Package(
         source="redis",
         build='make MALLOC=libc USE_SYSTEMD=no CC="$CC" -C src redis-server redis-cli',
         programs=("src/redis-server",),
-        test="""./runtest --clients 1 --baseport $PORT --dont-clean --tags -slow \
+        test="""./runtest --clients 1 --baseport $PORT --dont-clean \
+            --tags "-slow$([ $MODE != monitored ] || echo ' -needs:debug')" \
             --skiptest 'RESTORE fail with invalid payload size' $(printf -- '--single unit/%s ' \
             type/{string,incr,hash,set,zset,list} keyspace expire multi pubsub scripting dump)""",
     ),
