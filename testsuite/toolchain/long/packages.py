@@ -58,9 +58,11 @@ PACKAGES = {
             ./fuzzcheck test/fuzzdata[1-6].db""",
         workload="./speedtest1 --size 30 --memdb",
     ),
+    # Debian raises the largest default page size, and a test expects the original.
     "sqlite-tcl": Package(
         source="sqlite3",
-        build="CFLAGS=-O1 ./configure --disable-shared --disable-readline && make testfixture",
+        build="""CFLAGS='-O1 -DSQLITE_MAX_DEFAULT_PAGE_SIZE=8192' ./configure --disable-shared --disable-readline &&
+            make testfixture""",
         programs=("testfixture",),
         test=f"""rm -rf scratch && mkdir -m 777 scratch && cd scratch &&
             {UNPRIVILEGED} ../testfixture ../test/veryquick.test --verbose=0""",
