@@ -119,6 +119,12 @@ def test_bad_files_get_a_clear_error(program: Path, tool: list[Word], damage: st
     assert not os.path.exists("new")
 
 
+def test_the_monitor_refuses_a_damaged_program(program: Path) -> None:
+    os.truncate(program, program.stat().st_size // 2)
+    result = run(MVEE, "run", "--", program, "frames")
+    assert (result.returncode, result.stdout) == (126, "") and "damaged" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
