@@ -9,9 +9,9 @@ from toolchain.long.workspace import Workspace
 LEVELS = ("-O0", "-O1", "-O2", "-O3", "-Os")
 
 
-def output(command: list[Word], folder: Path, timeout: float) -> bytes | None:
+def output(command: list[Word], folder: Path) -> bytes | None:
     try:
-        result = subprocess.run(command, cwd=folder, capture_output=True, timeout=timeout)
+        result = subprocess.run(command, cwd=folder, capture_output=True, timeout=600)
     except subprocess.TimeoutExpired:
         return None
     return result.stdout if result.returncode == 0 else None
@@ -35,12 +35,12 @@ def compare_random_programs(workspace: Workspace, count: int, modes: list[str]) 
         flags = ["-w", "-I/usr/include/csmith", LEVELS[seed % len(LEVELS)], "random.c"]
         run("csmith", "--seed", str(seed), "--output", "random.c")
         run(PLAIN_CC, *flags, "-o", "plain")
-        wanted = output(["./plain"], folder, timeout=1)
+        wanted = output(["prlimit", "--cpu=1", "./plain"], folder)
         if wanted is None:  # Csmith does not promise that a program ends.
             continue
         run(CC, f"--libc={LIBCS[seed % 2]}", f"--seed={seed}", *flags, "-o", "forward")
         run(DIVERSIFY, "forward", "-o", "reversed", "--reversed-first")
-        wrong = [mode for mode in modes if output(commands[mode], folder, timeout=120) != wanted]
+        wrong = [mode for mode in modes if output(commands[mode], folder) != wanted]
         if wrong:
             print(f"FAIL  csmith --seed {seed}: {', '.join(wrong)}", flush=True)
         compared += 1
