@@ -32,3 +32,5 @@ set_target_properties(mvee-supervisor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJ
 
 install(TARGETS mvee)
 install(TARGETS mvee-supervisor DESTINATION lib/mvee)
+
+add_subdirectory(corpus)
