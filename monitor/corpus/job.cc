@@ -32,6 +32,7 @@ std::pair<Descriptor, Descriptor> make_pipe() {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (int fd = 0; fd < std::ssize(streams); ++fd) dup2(streams[fd].get(), fd);
+    closefrom(STDERR_FILENO + 1);
     // The verdict must not depend on what the caller ignores or blocks.
     for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
     const sigset_t none{};

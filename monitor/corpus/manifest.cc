@@ -2,14 +2,11 @@
 
 #include <fmt/format.h>
 
-// toml++ asserts things that some broken files make untrue, and goes on to report those files properly.
-#undef NDEBUG
-#define TOML_ASSERT(condition) static_cast<void>(0)
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <charconv>
 #include <set>
+
+#include "monitor/corpus/toml.h"
 
 namespace mvee::corpus {
 namespace {

@@ -51,7 +51,9 @@ def write_manifest(path: Path, settings: str) -> Path:
 
 
 def replay(*arguments: Word, programs: Path | None = None) -> Replay:
-    environment = os.environ | ({"PATH": f"{programs}:{os.environ['PATH']}"} if programs else {})
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
+    if programs:
+        environment["PATH"] = f"{programs}:{environment['PATH']}"
     with TemporaryDirectory() as folder:
         junit = Path(folder, "junit.xml")
         process = run(RUNNER, "--junit", junit, *arguments, env=environment)

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import pytest
+from toolchain.harness import FAILED
 
 from corpus.harness import replay, write_manifest
-from toolchain.harness import FAILED
 
 VALID = "version = 1\nprogram = 'true'\nexpect = 'clean'\n"
 
@@ -21,6 +21,7 @@ VALID = "version = 1\nprogram = 'true'\nexpect = 'clean'\n"
         ("version = 1\nprogram = 'no such program'\nexpect = 'clean'", 2, "not in PATH"),
         (VALID + "stdin = 'open", 4, "Error while parsing"),
         (VALID + "[\n", 4, "Error while parsing"),
+        (VALID + "stdin = Ъ", 4, "Error while parsing"),
         (VALID + "input = 'x'", 4, "unknown key 'input'"),
         (VALID + "[[case]]\nname = 'a'\nexcept = 'alarm'", 6, "unknown key 'except'"),
         (VALID + "stdin = [\n'a',\n{ text = 'b', count = 2 }]", 6, "unknown key 'count'"),
@@ -48,7 +49,7 @@ VALID = "version = 1\nprogram = 'true'\nexpect = 'clean'\n"
 )
 def test_error(tmp_path: Path, text: str, line: int, message: str) -> None:
     path = tmp_path / "entry.toml"
-    path.write_text(text)
+    path.write_text(text, encoding="utf-8")
     process = replay(path).process
     assert process.returncode == FAILED
     assert process.stderr.startswith(f"mvee: {path}:{line}: ") and message in process.stderr

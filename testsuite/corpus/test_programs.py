@@ -5,9 +5,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from toolchain.harness import DIVERSIFY, ROOT, output
 
 from corpus.harness import COMPILERS, PROGRAMS, Replay, build_programs, entry_name, program_name, replay, sources
-from toolchain.harness import DIVERSIFY, ROOT, output
 
 DOCS = (ROOT / "docs/corpus.md").read_text()
 ROW = re.compile(r"^\| `(\w+)` \| (\d+) \| (\d+) \| (\d+) \|(.*)\|$", re.MULTILINE)

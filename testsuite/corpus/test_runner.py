@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+from toolchain.harness import FAILED, MVEE, Word, output, run
 
 from corpus.harness import RUNNER, replay, write_manifest
-from toolchain.harness import FAILED, MVEE, output, run
 
 MODES = pytest.mark.parametrize("mode", [[], ["--native"]], ids=["monitored", "native"])
 SERVER = """
@@ -181,7 +181,7 @@ def test_misuse(tmp_path: Path) -> None:
     entry = shell_entry(tmp_path / "corpus", "true")
     (tmp_path / "empty").mkdir()
     os.mkfifo(tmp_path / "pipe.toml")
-    for arguments, message in [
+    mistakes: list[tuple[list[Word], str]] = [
         ([], "required"),
         ([tmp_path / "empty"], "no manifest"),
         ([tmp_path / "absent"], "no such file"),
@@ -190,6 +190,7 @@ def test_misuse(tmp_path: Path) -> None:
         (["--junit", entry, entry], "would overwrite"),
         (["--junit", tmp_path / "absent/junit.xml", entry], "cannot write"),
         (["--junit", "/dev/full", entry], "cannot write"),
-    ]:
+    ]
+    for arguments, message in mistakes:
         process = run(RUNNER, *arguments)
         assert process.returncode == FAILED and message in process.stderr
