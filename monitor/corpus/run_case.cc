@@ -99,7 +99,8 @@ std::pair<Verdict, std::string> judge(const Case& test, const Observation& seen,
     if (!seen.wait_status) return {Verdict::Timeout, place};
 
     const int status = *seen.wait_status;
-    if (WIFSIGNALED(status) && !(seen.was_asked_to_stop && WTERMSIG(status) == SIGTERM)) {
+    const bool has_stopped_as_asked = seen.was_asked_to_stop && WTERMSIG(status) == SIGTERM;
+    if (WIFSIGNALED(status) && !has_stopped_as_asked) {
         return {Verdict::Crash, strsignal(WTERMSIG(status))};
     }
     if (WIFEXITED(status) && WEXITSTATUS(status) != test.status) {
