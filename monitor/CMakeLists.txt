@@ -51,3 +51,5 @@ set_target_properties(mvee-tools PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 
 install(TARGETS mvee)
 install(TARGETS mvee-supervisor mvee-tools DESTINATION lib/mvee)
+
+add_subdirectory(corpus)
