@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fnmatch.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <cstring>
@@ -10,6 +9,7 @@
 
 #include "monitor/base/failure.h"
 #include "monitor/base/files.h"
+#include "monitor/base/toml.h"
 #include "monitor/syscalls/table.h"
 
 namespace mvee::policy {
@@ -152,8 +152,8 @@ private:
         const toml::table& rule = expect_keys(node, {"program", "file"});
         if (rule.size() != 2) reject(node, "a rule needs both 'program' and 'file'");
         const bool is_socket = string(*rule.get("file")) == kUnixSocket;
-policy_.address_masks.push_back(
-            {path_pattern(*rule.get("program"), false), is_socket ? kUnixSocket : path_pattern(*rule.get("file"), false)});
+        policy_.address_masks.push_back({path_pattern(*rule.get("program"), false),
+                                         is_socket ? kUnixSocket : path_pattern(*rule.get("file"), false)});
     }
 
     Policy& policy_;

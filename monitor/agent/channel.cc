@@ -6,6 +6,8 @@
 namespace mvee::agent {
 namespace {
 
+constinit AwakeWaiter<[] { return read_nanoseconds(CLOCK_MONOTONIC); }> waiter;
+
 template <typename T>
 T* map_and_close(int fd, int protection) {
     const uint64_t address = must(raw_syscall(SYS_mmap, 0, sizeof(T), protection, MAP_SHARED, fd));
@@ -33,7 +35,7 @@ void Channel::wait_until(Ready ready) {
     if (ready()) return;
     alert_executor();
     const auto executor_is_elsewhere = [&] { return compare_cores(ring_->cpu, log_->executor_cpu); };
-    while (!wait_awake(ready, executor_is_elsewhere, ring_->yields_before_sleep.load(std::memory_order_relaxed))) {
+    while (!waiter.wait(ready, executor_is_elsewhere, ring_->yields_before_sleep.load(std::memory_order_relaxed))) {
         ring_->variant_sleeps.store(1);
         if (!ready()) raw_syscall(SYS_futex, &ring_->variant_sleeps, FUTEX_WAIT, 1);
         ring_->variant_sleeps.store(0, std::memory_order_relaxed);

@@ -19,9 +19,7 @@ timespec read_clock(int clock) {
     size_t written = 0;
     Event reading{EventType::Clock};
     if (process.clock_role == ClockRole::Reads) {
-        timespec now{};
-        raw_syscall(SYS_clock_gettime, clock, &now);
-        reading.value = now.tv_sec * kSecond + now.tv_nsec;
+        reading.value = read_nanoseconds(clock);
         reading.detail = channel.executor_has_news();
     } else {
         written = kClockQuestionSize;

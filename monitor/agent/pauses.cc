@@ -4,6 +4,7 @@
 
 #include "monitor/agent/call.h"
 #include "monitor/agent/channel.h"
+#include "monitor/agent/process.h"
 #include "monitor/agent/program_memory.h"
 #include "monitor/agent/signals.h"
 #include "monitor/x86_64/agent/instructions.h"
@@ -49,11 +50,7 @@ struct Probe {
 };
 constinit Probe probe{};
 
-int64_t cpu_time() {
-    timespec time{};
-    raw_syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * 1000 * kMillisecond + time.tv_nsec;
-}
+int64_t cpu_time() { return read_nanoseconds(CLOCK_THREAD_CPUTIME_ID); }
 
 State state_of(const Registers& registers) {
     State state{registers, {}};

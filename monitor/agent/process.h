@@ -3,6 +3,8 @@
 
 #include <sys/mman.h>
 
+#include <ctime>
+
 #include "monitor/protocol/agent_messages.h"
 #include "monitor/x86_64/processor.h"
 
@@ -42,6 +44,12 @@ inline Process process;
 inline uint64_t must(long result) {
     if (is_error(result)) give_up();
     return result;
+}
+
+inline int64_t read_nanoseconds(int clock) {
+    timespec time{};
+    raw_syscall(SYS_clock_gettime, clock, &time);
+    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
 // Zeroed memory for the agent itself, outside the window. Pages cost nothing until they are used.

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <set>
 
-#include "monitor/corpus/toml.h"
+#include "monitor/base/toml.h"
 
 namespace mvee::corpus {
 namespace {

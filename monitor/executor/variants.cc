@@ -20,6 +20,8 @@ constexpr Duration kLongestSleep = 250ms;
 constexpr Duration kShortestSleep = 1ms;
 constexpr Duration kLongestSleepAmongThreads = 16ms;
 
+AwakeWaiter<[] { return read_clock().count(); }> waiter;
+
 }  // namespace
 
 Variants::Variants(size_t count, std::vector<Descriptor>& files, uint64_t channel)
@@ -71,7 +73,7 @@ void Variants::wait(Awaited awaited, Patience patience) {
     };
     if (is_over()) return;
     if ((missing & variant_bit(0)) == 0) channel_.wake_variants();
-    if (wait_awake(is_over, is_elsewhere, Pacer::kYieldsBeforeSleep)) return;
+    if (waiter.wait(is_over, is_elsewhere, Pacer::kYieldsBeforeSleep)) return;
     channel_.wake_variants();
 
     StallWatch watch(process().settings.policy.stall_limit);

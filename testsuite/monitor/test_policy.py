@@ -26,6 +26,7 @@ def policy(text):
         "mask_addresses = [{ program = '/bin/sh', file = '**' }]",
         "a" + ".a" * 50000 + " = 1",
         "= =",
+        "a = Ъ",
     ],
     ids=lambda line: line[:40],
 )
