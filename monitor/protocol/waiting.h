@@ -32,12 +32,16 @@ public:
 private:
     static constexpr int kSpinsBeforeYield = 40;
     static constexpr uint32_t kRoundsWithoutYield = 8;
-    static constexpr uint64_t kShortYieldsToForgive = 200;
+    static constexpr uint64_t kShortYieldsToForgive = 200, kSampling = 7;
     static constexpr int64_t kHighestPenalty = 100;
     static constexpr int64_t kTimeSlice = 1'200'000, kLongestAbstinence = 250'000'000;
 
     // A stranger that is yielded to keeps the core for a whole slice, where a sleeper would be woken at once.
     bool yield() {
+        if (penalty_ == 0 && ++untimed_yields_ % kSampling != 0) {
+            raw_syscall(SYS_sched_yield);
+            return true;
+        }
         const int64_t start = Clock();
         if (start < abstains_until_) return false;
         raw_syscall(SYS_sched_yield);
@@ -53,7 +57,7 @@ private:
     }
 
     int64_t abstains_until_ = 0, penalty_ = 0;
-    uint64_t short_yields_ = 0;
+    uint64_t short_yields_ = 0, untimed_yields_ = 0;
 };
 
 // Returns whether the peer is on another core. The peer polls the cache line of `own`, so it is seldom written.
