@@ -1,0 +1,40 @@
+# The cluster needs Go, and nothing else in the project does. scripts/get-go finds one or puts one in the build tree.
+execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/get-go --find ${PROJECT_BINARY_DIR}
+    OUTPUT_VARIABLE go OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE go_missing ERROR_QUIET)
+if(go_missing)
+    message(STATUS "No suitable Go: building without `mvee cluster`. To add it, run scripts/get-go and configure again.")
+    return()
+endif()
+
+set(program ${MVEE_SUPPORT_DIR}/mvee-cluster)
+file(GLOB_RECURSE go_sources CONFIGURE_DEPENDS *.go)
+list(FILTER go_sources EXCLUDE REGEX "_test\\.go$")
+add_custom_command(OUTPUT ${program}
+    COMMAND ${CMAKE_COMMAND} -E env CGO_ENABLED=0 ${go} build -o ${program} ./cmd/mvee-cluster
+    COMMAND ${CMAKE_COMMAND} -E touch ${program}
+    DEPENDS ${go_sources} go.mod go.sum
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMENT "Building mvee-cluster")
+
+file(GLOB_RECURSE service_headers CONFIGURE_DEPENDS services/*.h)
+function(add_service output)
+    list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/services/ OUTPUT_VARIABLE sources)
+    cmake_path(GET output PARENT_PATH folder)
+    add_custom_command(OUTPUT ${output}
+        COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+        COMMAND mvee-cc -O2 -Wall -Wextra -Werror ${sources} -o ${output}
+        DEPENDS ${sources} ${service_headers} mvee-cc mvee-ld passes mvee_heap variant_runtime musl_sysroot
+            ${MVEE_SUPPORT_DIR}/musl/lib/libc.a
+        COMMENT "Building ${output} with mvee-cc")
+endfunction()
+
+set(kv_sources mvee_service.c kv/commands.c kv/segments.c kv/table.c kv/words.c)
+set(kv ${MVEE_SUPPORT_DIR}/services/kv)
+set(vulnerable ${MVEE_SUPPORT_DIR}/test-services/vulnerable)
+add_service(${kv} ${kv_sources} kv/main.c)
+add_service(${vulnerable} ${kv_sources} test/vulnerable.c)
+add_custom_target(cluster ALL DEPENDS ${program} ${kv} ${vulnerable})
+
+install(PROGRAMS ${program} DESTINATION lib/mvee)
+install(PROGRAMS ${kv} DESTINATION lib/mvee/services)
+install(FILES services/mvee_service.h services/mvee_service.c services/bytes.h DESTINATION share/mvee/service)

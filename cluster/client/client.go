@@ -1,0 +1,165 @@
+// Package client sends requests to a cluster's service, and accepts only replies on which enough replicas agree.
+//
+// A Client may be used from many goroutines. It joins their requests into batches, so one Client is much faster
+// than several.
+package client
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"mvee/cluster/internal/site"
+	"mvee/cluster/internal/trust"
+	"mvee/cluster/internal/wire"
+)
+
+// MaxRequestSize bounds one request.
+const MaxRequestSize = wire.MaxBatchBytes
+
+// How many batches of each kind are in flight. While they are, later requests gather into the next ones.
+const lanes = 2
+
+var (
+	// ErrHarmful means that the request stopped the service when it was tried. It had no effect.
+	ErrHarmful = errors.New("the request was refused because it stops the service")
+	// ErrUnknown means that no agreed reply came in time. The request took effect once or not at all.
+	ErrUnknown = errors.New("the cluster did not answer, and the request may or may not have taken effect")
+	// ErrClosed means that the client was closed. A request under way may still take effect.
+	ErrClosed = errors.New("the client is closed")
+)
+
+// Result is the service's reply to one request, or why there is none.
+type Result struct {
+	Reply []byte
+	Err   error
+}
+
+// Client is a connection to every replica.
+type Client struct {
+	directory     *trust.Directory
+	key           ed25519.PrivateKey
+	lifetime      context.Context
+	close         context.CancelFunc
+	writes, reads chan *call
+	orderedReads  atomic.Int64
+}
+
+// call is the requests of one Execute or Read.
+type call struct {
+	requests [][]byte
+	results  []Result
+	done     chan struct{}
+}
+
+// Open uses cluster.json and client.key in a cluster's folder. The cluster need not be running yet.
+func Open(dir string) (*Client, error) {
+	cluster, err := site.Load(dir)
+	if err != nil {
+		return nil, err
+	}
+	key, err := cluster.ClientKey()
+	if err != nil {
+		return nil, err
+	}
+	lifetime, stop := context.WithCancel(context.Background())
+	client := Over(lifetime, trust.Watch(lifetime, &cluster.Config, key), key)
+	client.close = stop
+	return client, nil
+}
+
+// Over is for the cluster's own programs, which already follow the controllers.
+func Over(ctx context.Context, directory *trust.Directory, key ed25519.PrivateKey) *Client {
+	client := &Client{directory: directory, key: key, writes: make(chan *call), reads: make(chan *call)}
+	client.lifetime, client.close = context.WithCancel(ctx)
+	for range lanes {
+		go client.runLane(client.writes, newSession(client).order)
+		go client.runLane(client.reads, client.read)
+	}
+	return client
+}
+
+// Close ends all calls.
+func (c *Client) Close() { c.close() }
+
+// OrderedReads counts the calls of Read that had to be ordered.
+func (c *Client) OrderedReads() int64 { return c.orderedReads.Load() }
+
+// Execute orders the requests, one after the other, and returns a result for each. Each takes effect exactly once
+// if its result has a reply. It blocks while the cluster is saturated.
+func (c *Client) Execute(ctx context.Context, requests ...[]byte) ([]Result, error) {
+	for _, request := range requests {
+		if len(request) > MaxRequestSize {
+			return nil, fmt.Errorf("a request of %d bytes exceeds the limit of %d", len(request), MaxRequestSize)
+		}
+	}
+	return c.enqueue(ctx, c.writes, requests)
+}
+
+// Read is Execute for requests that change nothing. It skips the ordering when the replicas agree, and is
+// linearizable either way.
+func (c *Client) Read(ctx context.Context, requests ...[]byte) ([]Result, error) {
+	if wire.CheckRequests(requests) == nil {
+		if results, err := c.enqueue(ctx, c.reads, requests); err != nil || results != nil {
+			return results, err
+		}
+	}
+	c.orderedReads.Add(1)
+	return c.Execute(ctx, requests...)
+}
+
+func (c *Client) enqueue(ctx context.Context, queue chan<- *call, requests [][]byte) ([]Result, error) {
+	waiting := &call{requests: requests, done: make(chan struct{})}
+	for {
+		select {
+		case queue <- waiting:
+			queue = nil
+		case <-waiting.done:
+			return waiting.results, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-c.lifetime.Done():
+			return nil, ErrClosed
+		}
+	}
+}
+
+// runLane serves at once all the calls that are waiting, up to one batch.
+func (c *Client) runLane(queue <-chan *call, serve func([]*call)) {
+	var next *call
+	for {
+		if next == nil {
+			select {
+			case next = <-queue:
+			case <-c.lifetime.Done():
+				return
+			}
+		}
+		var calls []*call
+		var room budget
+		for next != nil && (room.take(next.requests...) || len(calls) == 0) {
+			calls = append(calls, next)
+			select {
+			case next = <-queue:
+			default:
+				next = nil
+			}
+		}
+		serve(calls)
+		for _, served := range calls {
+			close(served.done)
+		}
+	}
+}
+
+// budget counts what goes into one batch.
+type budget struct{ requests, bytes int }
+
+// take returns false once the batch is overfull.
+func (b *budget) take(requests ...[]byte) bool {
+	b.requests += len(requests)
+	b.bytes += wire.TotalSize(requests)
+	return b.requests <= wire.MaxBatchRequests && b.bytes <= wire.MaxBatchBytes
+}

@@ -1,0 +1,59 @@
+package ledger
+
+import (
+	"encoding/binary"
+	"errors"
+	"time"
+
+	"mvee/cluster/internal/site"
+	"mvee/cluster/internal/wire"
+)
+
+// Block is the meaning of an engine block. Its first transaction is the proposer's clock, and the others are
+// sealed batches.
+type Block struct {
+	Height   int64
+	Stamp    int64 // the proposer's clock
+	Time     int64
+	Work     []*wire.Sealed // from clients, for the service
+	Commands []*wire.Sealed // from controllers, for the roster
+}
+
+// Stamp makes a block's first transaction.
+func Stamp(now time.Time) []byte { return binary.BigEndian.AppendUint64(nil, uint64(now.UnixMilli())) }
+
+// TimeOf is the agreed time of the next block. The median is of the voters' clocks at the previous block: no
+// minority can move it, but it is stale after a pause, which is why the proposer adds a stamp.
+func (l *Ledger) TimeOf(stamp, median time.Time) int64 {
+	return max(l.Time, median.UnixMilli(), stamp.UnixMilli())
+}
+
+// Parse checks that the transactions make a valid next block, but for signatures and the stamp, which matter only
+// before the vote.
+func (l *Ledger) Parse(config *site.Config, median time.Time, transactions [][]byte) (*Block, error) {
+	if len(transactions) == 0 || len(transactions[0]) != 8 {
+		return nil, errors.New("the block has no time stamp")
+	}
+	block := &Block{Height: l.Height + 1, Stamp: int64(binary.BigEndian.Uint64(transactions[0]))}
+	block.Time = l.TimeOf(time.UnixMilli(block.Stamp), median)
+	seen := map[wire.Digest]bool{}
+	for _, transaction := range transactions[1:] {
+		batch, err := wire.Unseal(transaction)
+		if err != nil {
+			return nil, err
+		}
+		if err := l.Admits(batch, block.Time); err != nil {
+			return nil, err
+		}
+		if seen[batch.Origin] {
+			return nil, errors.New("the block has two batches of one session")
+		}
+		seen[batch.Origin] = true
+		if _, isCommand := config.ControllerSlot(batch.Sender); isCommand {
+			block.Commands = append(block.Commands, batch)
+		} else {
+			block.Work = append(block.Work, batch)
+		}
+	}
+	return block, nil
+}

@@ -1,0 +1,56 @@
+// Package link carries calls over HTTP/2 and TLS 1.3, with both ends identified by an Ed25519 key.
+package link
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"mvee/cluster/internal/wire"
+)
+
+// A partition sends no reset, so only pings show that a connection is dead.
+var keepAlive = http.HTTP2Config{SendPingTimeout: 2 * time.Second, PingTimeout: 4 * time.Second}
+
+func onlyHTTP2() *http.Protocols {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP2(true)
+	return protocols
+}
+
+// tlsConfig pins keys. A certificate is only the key's envelope, so there is no chain, name or date to verify.
+func tlsConfig(own ed25519.PrivateKey, accepts func(wire.Key) bool) *tls.Config {
+	template := new(x509.Certificate)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, own.Public(), own)
+	if err != nil {
+		panic(fmt.Sprint("cannot wrap an Ed25519 key in a certificate: ", err))
+	}
+	return &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: own}},
+		ClientAuth:             tls.RequireAnyClientCert,
+		InsecureSkipVerify:     true,
+		SessionTicketsDisabled: true,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			key, err := peerKey(&state)
+			if err == nil && !accepts(key) {
+				return fmt.Errorf("the peer's key %.16s is not a current one", key)
+			}
+			return err
+		},
+	}
+}
+
+func peerKey(state *tls.ConnectionState) (wire.Key, error) {
+	if len(state.PeerCertificates) > 0 {
+		if key, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); ok {
+			return wire.Key(key), nil
+		}
+	}
+	return wire.Key{}, errors.New("the peer has no Ed25519 key")
+}

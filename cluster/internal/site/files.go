@@ -1,0 +1,63 @@
+package site
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"mvee/cluster/internal/durable"
+)
+
+const formatVersion = 1
+
+// Versioned starts every JSON file in the folder.
+type Versioned struct {
+	Version int `json:"version"`
+}
+
+var currentVersion = Versioned{formatVersion}
+
+// ReadJSON reads a versioned file, and refuses fields that it does not know.
+func ReadJSON(path string, into any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := parseJSON(data, into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func parseJSON(data []byte, into any) error {
+	var found Versioned
+	if err := json.Unmarshal(data, &found); err != nil {
+		return err
+	}
+	if found != currentVersion {
+		return fmt.Errorf("its format has version %d, and this program reads version %d", found.Version, formatVersion)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
+}
+
+func readPrivateJSON(path string, into any) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 != 0 {
+		return fmt.Errorf("%s holds a key, but other users can reach it: run chmod 600 on it", path)
+	}
+	return ReadJSON(path, into)
+}
+
+func writeJSON(path string, value any, mode fs.FileMode) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(path, append(data, '\n'), mode)
+}
+
+// SaveConfig writes the configuration back.
+func (s *Site) SaveConfig() error { return writeJSON(s.configFile(), s.Config, 0o644) }
