@@ -33,6 +33,7 @@ type controller struct {
 
 	suspicion    string    // why the turn is brought forward
 	lastKeptUp   time.Time // or the cluster itself did not
+	lastQuorate  time.Time // the others could have done without this replica
 	commandEnded <-chan struct{}
 
 	report  atomic.Pointer[wire.Report]
@@ -58,7 +59,7 @@ func Run(ctx context.Context, cluster *site.Site, slot int, layout install.Layou
 	if !confine.Available() {
 		log.Print("this kernel has no Landlock, so an intruder in the replica could read the controller's key")
 	}
-	c := &controller{site: cluster, slot: slot, lastKeptUp: time.Now()}
+	c := &controller{site: cluster, slot: slot, lastKeptUp: time.Now(), lastQuorate: time.Now()}
 	if c.host, err = openHost(cluster, slot, layout); err != nil {
 		return err
 	}

@@ -19,6 +19,8 @@ const (
 	restartDelay = 1500 * time.Millisecond
 	// A replica that is silent or behind for this long, while the others go on, counts as having crashed.
 	silenceLimit = 10 * time.Second
+	// Hosts that start together are not all up at once.
+	quorumAlertDelay = 3 * time.Second
 	// A recovery starts afresh after this many times the configured slow_recovery. It keeps its chunks.
 	recoveryPatience = 4
 )
@@ -52,7 +54,7 @@ func (c *controller) step(ctx context.Context) error {
 
 func (c *controller) move(ctx context.Context, view survey.Survey) (wire.Phase, []string, error) {
 	if view.Roster == nil {
-		c.lastKeptUp = time.Now()
+		c.lastKeptUp, c.lastQuorate = time.Now(), time.Now()
 		return wire.Starting, nil, nil
 	}
 	member, own := view.Roster.Members[c.slot], c.host.identity
@@ -74,6 +76,9 @@ func (c *controller) move(ctx context.Context, view survey.Survey) (wire.Phase, 
 
 func (c *controller) serve(ctx context.Context, view survey.Survey) (phase wire.Phase, alerts []string) {
 	quorate := view.OthersUp(c.slot) >= c.site.CommitQuorum()
+	if quorate {
+		c.lastQuorate = time.Now()
+	}
 	if view.KeepsUp(c.slot) || !quorate {
 		c.lastKeptUp = time.Now()
 	}
@@ -89,7 +94,9 @@ func (c *controller) serve(ctx context.Context, view survey.Survey) (phase wire.
 			c.send(ctx, roster.Command{Generation: c.host.identity.Generation, Early: early})
 			return wire.Leaving, nil
 		}
-		alerts = []string{"its refresh waits: without it, too few replicas would be left for a quorum"}
+		if time.Since(c.lastQuorate) > quorumAlertDelay {
+			alerts = []string{"its refresh waits: without it, too few replicas would be left for a quorum"}
+		}
 	}
 	switch {
 	case early:

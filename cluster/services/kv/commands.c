@@ -19,14 +19,14 @@ struct call {
     int parameter;  // from the command's row: a unit of time, or a sign
 };
 
-static const struct entry* find_live(const struct call* call, struct span key) {
-    const struct entry* entry = table_find(key);
-    return entry && !entry->deleted && !has_expired(entry, call->time) ? entry : NULL;
+static const struct item* find_live(const struct call* call, struct span key) {
+    const struct item* item = table_find(key);
+    return item && !item->deleted && !has_expired(item, call->time) ? item : NULL;
 }
 
-static const struct entry* next_live(struct call* call) { return find_live(call, words_next(&call->words)); }
+static const struct item* next_live(struct call* call) { return find_live(call, words_next(&call->words)); }
 
-static void reply_value(const struct entry* entry) { entry ? reply_bulk(entry->value) : reply_line(nil); }
+static void reply_value(const struct item* item) { item ? reply_bulk(item->value) : reply_line(nil); }
 
 // Reads a count of units from now. A time that has passed comes back as the present.
 static bool next_deadline(struct call* call, int unit, int64_t* deadline) {
@@ -42,8 +42,8 @@ static void get_many(struct call* call) {
     enum { FRAMING = 16 };
     size_t size = FRAMING;
     for (struct call ahead = *call; ahead.words.count > 0;) {
-        const struct entry* entry = next_live(&ahead);
-        size += FRAMING + (entry ? entry->value.size : 0);
+        const struct item* item = next_live(&ahead);
+        size += FRAMING + (item ? item->value.size : 0);
     }
     if (size > MVEE_MAX_REPLY_SIZE) return reply_line("-ERR the reply would exceed 2 MiB");
     reply_number('*', (int64_t)call->words.count);
@@ -57,14 +57,14 @@ static void exists(struct call* call) {
 }
 
 static void length(struct call* call) {
-    const struct entry* entry = next_live(call);
-    reply_number(':', entry ? (int64_t)entry->value.size : 0);
+    const struct item* item = next_live(call);
+    reply_number(':', item ? (int64_t)item->value.size : 0);
 }
 
 static void count_keys(struct call* call) {
     int64_t keys = (int64_t)table.keys;
-    for (const struct entry* entry = table.oldest; entry && table.expiring > 0; entry = entry->newer) {
-        keys -= has_expired(entry, call->time);
+    for (const struct item* item = table.oldest; item && table.expiring > 0; item = item->newer) {
+        keys -= has_expired(item, call->time);
     }
     reply_number(':', keys);
 }
@@ -72,7 +72,7 @@ static void count_keys(struct call* call) {
 static void set(struct call* call) {
     const struct span key = words_next(&call->words);
     const struct span value = words_next(&call->words);
-    const struct entry* old = find_live(call, key);
+    const struct item* old = find_live(call, key);
     bool if_absent = false;
     bool if_present = false;
     bool return_old = false;
@@ -133,15 +133,15 @@ static void get_and_set(struct call* call) {
 }
 
 static void get_and_delete(struct call* call) {
-    const struct entry* entry = next_live(call);
-    reply_value(entry);
-    if (entry) table_delete(entry->key);
+    const struct item* item = next_live(call);
+    reply_value(item);
+    if (item) table_delete(item->key);
 }
 
 static void append_to(struct call* call) {
     const struct span key = words_next(&call->words);
     const struct span suffix = words_next(&call->words);
-    const struct entry* old = find_live(call, key);
+    const struct item* old = find_live(call, key);
     const struct span prefix = old ? old->value : (struct span){0};
     if (prefix.size + suffix.size > MAX_VALUE_SIZE) return reply_line("-ERR the value would exceed 1 MiB");
     struct buffer joined = {0};
@@ -155,7 +155,7 @@ static void append_to(struct call* call) {
 
 static void add(struct call* call) {
     const struct span key = words_next(&call->words);
-    const struct entry* old = find_live(call, key);
+    const struct item* old = find_live(call, key);
     int64_t step = 1;
     int64_t number = 0;
     if (call->words.count > 0 && !word_to_integer(words_next(&call->words), &step)) return reply_line(not_an_integer);
@@ -172,33 +172,33 @@ static void add(struct call* call) {
 static void delete_keys(struct call* call) {
     int64_t deleted = 0;
     while (call->words.count > 0) {
-        const struct entry* entry = next_live(call);
-        if (!entry) continue;
-        table_delete(entry->key);
+        const struct item* item = next_live(call);
+        if (!item) continue;
+        table_delete(item->key);
         deleted++;
     }
     reply_number(':', deleted);
 }
 
 static void expire(struct call* call) {
-    const struct entry* entry = next_live(call);
+    const struct item* item = next_live(call);
     int64_t expires = 0;
     if (!next_deadline(call, call->parameter, &expires)) return reply_line(bad_expiry);
-    reply_number(':', entry != NULL);
-    if (entry) expires == call->time ? table_delete(entry->key) : table_set(entry->key, entry->value, expires);
+    reply_number(':', item != NULL);
+    if (item) expires == call->time ? table_delete(item->key) : table_set(item->key, item->value, expires);
 }
 
 static void persist(struct call* call) {
-    const struct entry* entry = next_live(call);
-    const bool expiring = entry && entry->expires != 0;
-    if (expiring) table_set(entry->key, entry->value, 0);
+    const struct item* item = next_live(call);
+    const bool expiring = item && item->expires != 0;
+    if (expiring) table_set(item->key, item->value, 0);
     reply_number(':', expiring);
 }
 
 static void time_to_live(struct call* call) {
-    const struct entry* entry = next_live(call);
-    if (!entry || entry->expires == 0) return reply_number(':', entry ? -1 : -2);
-    reply_number(':', (entry->expires - call->time + call->parameter / 2) / call->parameter);
+    const struct item* item = next_live(call);
+    if (!item || item->expires == 0) return reply_number(':', item ? -1 : -2);
+    reply_number(':', (item->expires - call->time + call->parameter / 2) / call->parameter);
 }
 
 enum effect {
@@ -277,8 +277,8 @@ bool kv_read(const struct mvee_request* request) {
     if (command->effect != READS_KEYS) return false;
     // Only the agreed time may end a key's life: by another clock, a later request could still find it.
     for (struct words keys = call.words; keys.count > 0;) {
-        const struct entry* entry = table_find(words_next(&keys));
-        if (entry && has_expired(entry, call.time)) return false;
+        const struct item* item = table_find(words_next(&keys));
+        if (item && has_expired(item, call.time)) return false;
     }
     command->run(&call);
     return true;

@@ -99,33 +99,33 @@ static void append_counted(struct buffer* records, struct span bytes) {
     append(records, bytes.data, bytes.size);
 }
 
-// The changed entries are the newest ones.
+// The changed items are the newest ones.
 static void write_changes(void) {
-    struct entry* entry = NULL;
-    for (struct entry* older = table.newest; older && older->segment == 0; older = older->older) entry = older;
+    struct item* item = NULL;
+    for (struct item* older = table.newest; older && older->segment == 0; older = older->older) item = older;
     struct buffer records = {0};
-    for (; entry; entry = entry->newer) {
+    for (; item; item = item->newer) {
         if (last_size + records.size >= SEGMENT_SIZE) {
             write_out(&records);
             last++;
             last_size = 0;
         }
         if (last_size + records.size == 0) append(&records, magic, sizeof magic);
-        const int64_t expires = entry->deleted ? DELETED : entry->expires;
+        const int64_t expires = item->deleted ? DELETED : item->expires;
         append(&records, &expires, sizeof expires);
-        append_counted(&records, entry->key);
-        append_counted(&records, entry->value);
-        entry->segment = last;
+        append_counted(&records, item->key);
+        append_counted(&records, item->value);
+        item->segment = last;
     }
     write_out(&records);
     free(records.data);
 }
 
 static void delete_expired(int64_t time) {
-    struct entry* next = NULL;
-    for (struct entry* entry = table.oldest; entry && table.expiring > 0; entry = next) {
-        next = entry->newer;
-        if (has_expired(entry, time)) table_delete(entry->key);
+    struct item* next = NULL;
+    for (struct item* item = table.oldest; item && table.expiring > 0; item = next) {
+        next = item->newer;
+        if (has_expired(item, time)) table_delete(item->key);
     }
 }
 

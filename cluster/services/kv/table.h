@@ -5,40 +5,40 @@
 
 #include "../bytes.h"
 
-// What an entry costs in a segment, besides its key and value.
+// What an item costs in a segment, besides its key and value.
 enum { RECORD_OVERHEAD = 16 };
 
-struct entry {
+struct item {
     struct span key;
     struct span value;
     int64_t expires;   // Unix milliseconds, or 0 for never
     bool deleted;      // it stays until no older segment can hold its key
     uint64_t segment;  // where its record is, or 0 if it has changed since the last flush
-    struct entry* older;
-    struct entry* newer;
+    struct item* older;
+    struct item* newer;
 };
 
 struct table {
-    struct entry* oldest;
-    struct entry* newest;
-    size_t keys;        // entries that are not deleted
+    struct item* oldest;
+    struct item* newest;
+    size_t keys;        // items that are not deleted
     size_t expiring;    // those of them that expire
     size_t live_bytes;  // the size of their records
 };
 
 extern struct table table;
 
-// Returns the entry even if it is deleted or has expired.
-struct entry* table_find(struct span key);
-// These three make the entry the newest. The value may lie in the entry that it replaces.
-struct entry* table_set(struct span key, struct span value, int64_t expires);
-struct entry* table_delete(struct span key);
-void table_touch(struct entry* entry);
-// Frees an entry, leaving no trace of its key.
-void table_forget(struct entry* entry);
+// Returns the item even if it is deleted or has expired.
+struct item* table_find(struct span key);
+// These three make the item the newest. The value may lie in the item that it replaces.
+struct item* table_set(struct span key, struct span value, int64_t expires);
+struct item* table_delete(struct span key);
+void table_touch(struct item* item);
+// Frees an item, leaving no trace of its key.
+void table_forget(struct item* item);
 
-static inline bool has_expired(const struct entry* entry, int64_t time) {
-    return entry->expires != 0 && entry->expires <= time;
+static inline bool has_expired(const struct item* item, int64_t time) {
+    return item->expires != 0 && item->expires <= time;
 }
 
 #endif
