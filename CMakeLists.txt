@@ -14,3 +14,4 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 add_subdirectory(compiler-plugins)
 add_subdirectory(libc-variants)
+add_subdirectory(monitor)
