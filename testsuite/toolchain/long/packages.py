@@ -10,9 +10,14 @@ class Package:
     programs: tuple[str, ...]  # What the tests run, and so what gets swapped for another variant or the monitor.
     test: str  # $HERE is this folder, and $PORT a free port.
     workload: str = ""  # Timed.
+    musl_libraries: tuple[str, ...] = ()  # Source packages that a build for musl finds in libraries/.
+    needs_system_libraries: bool = False
 
 
 CORPUS = "for i in $(seq 40); do cat ./*.c; done >corpus"
+
+# SQLite's tests refuse to run as root.
+UNPRIVILEGED = "$([ $(id -u) != 0 ] || echo setpriv --reuid=nobody --regid=nogroup --clear-groups --reset-env)"
 
 SQLITE_SOURCES = "test/{fuzzcheck,ossfuzz,fuzzinvariants,vt02}.c ext/recover/{dbdata,sqlite3recover}.c"
 
@@ -22,14 +27,14 @@ PACKAGES = {
         build=f"CFLAGS=-O2 ./configure && make && {CORPUS}",
         programs=("example", "minigzip", "examplesh", "minigzipsh"),
         test="make -o static -o shared teststatic testshared",
-        workload="./minigzip <corpus | ./minigzip -d",
+        workload="./minigzip <corpus | ./minigzip -d >/dev/null",
     ),
     "bzip2": Package(
         source="bzip2",
         build=f'make CC="$CC" bzip2 && {CORPUS}',
         programs=("bzip2",),
         test="make -o bzip2 test",
-        workload="export LD_LIBRARY_PATH=.; ./bzip2 <corpus | ./bzip2 -d",
+        workload="export LD_LIBRARY_PATH=.; ./bzip2 <corpus | ./bzip2 -d >/dev/null",
     ),
     # Lua seeds its hash from addresses unless told otherwise, and tables would be walked in different orders.
     "lua": Package(
@@ -47,21 +52,31 @@ PACKAGES = {
             $CC -O2 -c sqlite3.c -DSQLITE_ENABLE_RTREE -DSQLITE_ENABLE_FTS4 -DSQLITE_ENABLE_DBSTAT_VTAB \
                 -DSQLITE_ENABLE_DBPAGE_VTAB -DSQLITE_ENABLE_MEMSYS5 &&
             $CC -O2 shell.c sqlite3.o -o sqlite3 -lm && $CC -O2 -I. test/speedtest1.c sqlite3.o -o speedtest1 -lm &&
-            $CC -O2 -I. -Iext/recover -DSQLITE_OSS_FUZZ {SQLITE_SOURCES} sqlite3.o -o fuzzcheck -lm""",
+            $CC -O2 -I. -Iext/recover -DSQLITE_CORE -DSQLITE_OSS_FUZZ {SQLITE_SOURCES} sqlite3.o -o fuzzcheck -lm""",
         programs=("sqlite3", "speedtest1", "fuzzcheck"),
         test="""./speedtest1 --size 5 --verify speed.db && ./sqlite3 speed.db 'pragma integrity_check' | grep -x ok &&
             ./fuzzcheck test/fuzzdata[1-6].db""",
         workload="./speedtest1 --size 30 --memdb",
     ),
+    "sqlite-tcl": Package(
+        source="sqlite3",
+        build="CFLAGS=-O1 ./configure --disable-shared --disable-readline && make testfixture",
+        programs=("testfixture",),
+        test=f"""rm -rf scratch && mkdir -m 777 scratch && cd scratch &&
+            {UNPRIVILEGED} ../testfixture ../test/veryquick.test --verbose=0""",
+        needs_system_libraries=True,
+    ),
     "lighttpd": Package(
         source="lighttpd",
-        build="""meson setup out --buildtype=release -Dwith_pcre2=$([ $LIBC = system ] && echo true || echo false) \
-            -Dwith_pcre=disabled -Dwith_zlib=disabled && ninja -C out -j1""",
-        programs=("out/src/lighttpd",),
-        test="""if [ $LIBC = system ]; then meson test -C out --no-rebuild --num-processes 1 -t 10; else
-            printf '%s\\n' 'server.bind = "127.0.0.1"' "server.port = $PORT" "server.document-root = \\"$PWD\\"" \
-                'server.modules = ("mod_accesslog", "mod_dirlisting")' 'accesslog.filename = "access.log"' >test.conf &&
-            "$HERE/serve-and-fetch" NEWS out/src/lighttpd -D -f test.conf -m "$PWD/out/src"; fi""",
+        musl_libraries=("zlib", "pcre2"),
+        build="""if [ $LIBC = musl ]; then
+                prefix=$PWD/libraries && export PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig
+                (cd libraries/zlib && CFLAGS='-O2 -fPIC' ./configure --prefix="$prefix" --static && make install)
+                (cd libraries/pcre2 && ./configure --prefix="$prefix" --disable-shared && make install)
+            fi
+            meson setup out --buildtype=release && ninja -C out -j1""",
+        programs=tuple(f"out/src/{name}" for name in ("lighttpd", "test_common", "test_configfile", "test_mod")),
+        test="meson test -C out --no-rebuild --num-processes 1 -t 10",
     ),
     "nginx": Package(
         source="nginx",
@@ -72,11 +87,13 @@ PACKAGES = {
             http { server { listen 127.0.0.1:$PORT; root .; } }" >test.conf &&
             "$HERE/serve-and-fetch" CHANGES objs/nginx -p "$PWD" -c test.conf""",
     ),
+    # The skipped test restores a dump of a later format version, and fails with any compiler.
     "redis": Package(
         source="redis",
         build='make MALLOC=libc USE_SYSTEMD=no CC="$CC" -C src redis-server redis-cli',
         programs=("src/redis-server",),
-        test="""./runtest --clients 1 --baseport $PORT --dont-clean --tags -slow $(printf -- '--single unit/%s ' \
-            type/string type/incr type/hash type/set type/zset type/list keyspace expire multi pubsub scripting dump)""",
+        test="""./runtest --clients 1 --baseport $PORT --dont-clean --tags -slow \
+            --skiptest 'RESTORE fail with invalid payload size' $(printf -- '--single unit/%s ' \
+            type/{string,incr,hash,set,zset,list} keyspace expire multi pubsub scripting dump)""",
     ),
 }
