@@ -32,9 +32,7 @@ func Replica(layout install.Layout, dir, executable string) error {
 			filepath.Join(layout.Prefix, "bin"), filepath.Join(layout.Prefix, "lib", "mvee"),
 			filepath.Join(layout.Prefix, "share", "mvee")).IgnoreIfMissing(),
 		landlock.ROFiles("/dev/urandom", "/etc/ld.so.cache", "/etc/localtime",
-			"/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf").IgnoreIfMissing(),
-		// The monitor writes the memory of its own variants there. The kernel checks that as it checks ptrace.
-		landlock.RWFiles("/proc"))
+			"/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf").IgnoreIfMissing())
 	if err != nil {
 		return fmt.Errorf("cannot confine the process: %w", err)
 	}
