@@ -25,20 +25,18 @@ type pool struct {
 
 // add replaces the session's batch unless that one is later.
 func (p *pool) add(batch *wire.Sealed, exempt bool) error {
-	size := len(batch.Bytes)
+	size, place := len(batch.Bytes), len(p.batches)
 	for index, held := range p.batches {
-		if held.Origin == batch.Origin {
-			if held.Sequence <= batch.Sequence {
-				p.batches[index] = batch
-			}
+		if held.Origin != batch.Origin {
+			size += len(held.Bytes)
+		} else if place = index; held.Sequence > batch.Sequence {
 			return nil
 		}
-		size += len(held.Bytes)
 	}
-	if !exempt && (size > maxPoolBytes || len(p.batches) >= maxPoolBatches) {
+	if !exempt && (size > maxPoolBytes || place >= maxPoolBatches) {
 		return errBusy
 	}
-	p.batches = append(p.batches, batch)
+	p.batches = slices.Replace(p.batches, place, min(place+1, len(p.batches)), batch)
 	return nil
 }
 

@@ -198,7 +198,8 @@ static void persist(struct call* call) {
 static void time_to_live(struct call* call) {
     const struct item* item = next_live(call);
     if (!item || item->expires == 0) return reply_number(':', item ? -1 : -2);
-    reply_number(':', (item->expires - call->time + call->parameter / 2) / call->parameter);
+    const uint64_t left = item->expires - call->time;
+    reply_number(':', (int64_t)((left + call->parameter / 2) / call->parameter));
 }
 
 enum effect {

@@ -17,8 +17,8 @@ __attribute__((noinline)) static void copy_word(volatile char* into, struct span
 static void log_in(struct span word) {
     char role[16] = "guest";
     char name[16] = "";
-    copy_word(role, (struct span){0});
     copy_word(name, word);
+    __asm__ volatile("" : : "r"(role) : "memory");  // or the compiler would assume that the role is intact
     reply_line(strncmp(role, "admin", sizeof role) == 0 ? "+Welcome, admin" : "+Welcome, guest");
 }
 
