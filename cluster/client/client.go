@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"mvee/cluster/internal/site"
 	"mvee/cluster/internal/trust"
@@ -19,8 +20,9 @@ import (
 // MaxRequestSize bounds one request.
 const MaxRequestSize = wire.MaxBatchBytes
 
-// How many batches of each kind are in flight. While they are, later requests gather into the next ones.
-const lanes = 2
+// One batch of writes and one of reads are in flight at a time, while later requests gather into the next ones.
+// The next batch waits at most this long for more.
+const maxLinger = 20 * time.Millisecond
 
 var (
 	// ErrHarmful means that the request stopped the service when it was tried. It had no effect.
@@ -74,10 +76,8 @@ func Open(dir string) (*Client, error) {
 func Over(ctx context.Context, directory *trust.Directory, key ed25519.PrivateKey) *Client {
 	client := &Client{directory: directory, key: key, writes: make(chan *call), reads: make(chan *call)}
 	client.lifetime, client.close = context.WithCancel(ctx)
-	for range lanes {
-		go client.runLane(client.writes, newSession(client).order)
-		go client.runLane(client.reads, client.read)
-	}
+	go client.runLane(client.writes, newSession(client).order)
+	go client.runLane(client.reads, client.read)
 	return client
 }
 
@@ -129,7 +129,11 @@ func (c *Client) enqueue(ctx context.Context, queue chan<- *call, requests [][]b
 // runLane serves at once all the calls that are waiting, up to one batch.
 func (c *Client) runLane(queue <-chan *call, serve func([]*call)) {
 	var next *call
+	var calls []*call
+	var took time.Duration
 	for {
+		// Callers that were just answered tend to come back together, and a batch costs far more than a request.
+		expected, lingering := len(calls), time.After(min(took/3, maxLinger))
 		if next == nil {
 			select {
 			case next = <-queue:
@@ -137,21 +141,36 @@ func (c *Client) runLane(queue <-chan *call, serve func([]*call)) {
 				return
 			}
 		}
-		var calls []*call
+		calls = nil
 		var room budget
 		for next != nil && (room.take(next.requests...) || len(calls) == 0) {
 			calls = append(calls, next)
-			select {
-			case next = <-queue:
-			default:
-				next = nil
-			}
+			next = following(queue, len(calls) < expected, lingering)
 		}
+		started := time.Now()
 		serve(calls)
+		took = time.Since(started)
 		for _, served := range calls {
 			close(served.done)
 		}
 	}
+}
+
+// following returns a call that is waiting, or if patient one that comes in time, or nil.
+func following(queue <-chan *call, patient bool, deadline <-chan time.Time) *call {
+	select {
+	case next := <-queue:
+		return next
+	default:
+	}
+	if patient {
+		select {
+		case next := <-queue:
+			return next
+		case <-deadline:
+		}
+	}
+	return nil
 }
 
 // budget counts what goes into one batch.

@@ -3,6 +3,7 @@ package faulttest
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"mvee/cluster/client"
@@ -28,7 +29,7 @@ func TestAnExploitIsRefusedAndIsNoPoison(t *testing.T) {
 	c := running(t, "1h")
 	load := c.record()
 	c.expect("+Welcome, guest", "LOGIN", "alice")
-	c.expectRefused("LOGIN", "AAAAAAAAAAAAAAAAadmin")
+	c.expectRefused("LOGIN", strings.Repeat("A", 64))
 	c.expectLogged("exit status 123")
 	c.untilAll("the alarms have brought every turn forward", func(r status.Replica) bool { return r.Healthy && r.Generation > 1 })
 	c.killAll()

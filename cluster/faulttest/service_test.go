@@ -188,5 +188,5 @@ func keepsKeysPrivate(c *cluster) {
 	}
 	c.expect(":1", "CANREAD", ".")
 	c.expect(":0", "CANREAD", "../../controller.key")
-	c.expect(":0", "CANREAD", "../last-vote.json")
+	c.expect(":0", "CANREAD", "../last-vote")
 }

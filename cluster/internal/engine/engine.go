@@ -9,6 +9,7 @@ import (
 	abciclient "github.com/cometbft/cometbft/abci/client"
 	"github.com/cometbft/cometbft/config"
 	"github.com/cometbft/cometbft/consensus"
+	"github.com/cometbft/cometbft/crypto/ed25519"
 	cometlog "github.com/cometbft/cometbft/libs/log"
 	"github.com/cometbft/cometbft/mempool"
 	"github.com/cometbft/cometbft/p2p"
@@ -58,7 +59,7 @@ func New(options Options, head wire.Head) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if engine.signer, err = newSigner(engine); err != nil {
+	if engine.signer, err = newSigner(engine.log.dir, ed25519.PrivKey(engine.secret.VotingKey()), engine.pushVote); err != nil {
 		return nil, err
 	}
 	application := proxy.NewAppConnConsensus(abciclient.NewLocalClient(nil, &adapter{engine: engine}), proxy.NopMetrics())

@@ -7,6 +7,7 @@ import (
 	"github.com/cometbft/cometbft/consensus"
 	"github.com/cometbft/cometbft/p2p"
 	consensusproto "github.com/cometbft/cometbft/proto/tendermint/consensus"
+	typesproto "github.com/cometbft/cometbft/proto/tendermint/types"
 	"github.com/cometbft/cometbft/types"
 )
 
@@ -19,16 +20,16 @@ const (
 	maxEarlyPerPeer = maxBlockBytes/int(types.BlockPartSizeBytes) + 16
 )
 
-func (e *Engine) pushVote(vote *consensusproto.Vote) {
+func (e *Engine) pushVote(vote *typesproto.Vote) {
 	for _, peer := range e.network.Peers().Copy() {
-		peer.TrySend(p2p.Envelope{ChannelID: consensus.VoteChannel, Message: vote})
+		peer.TrySend(p2p.Envelope{ChannelID: consensus.VoteChannel, Message: &consensusproto.Vote{Vote: vote}})
 	}
 }
 
 // pushOwnProposal runs on the consensus goroutine, which owns the round's state.
 func (e *Engine) pushOwnProposal(proposer []byte) {
 	round := &e.consensus.RoundState
-	if round.Proposal == nil || !bytes.Equal(proposer, e.signer.GetAddress()) {
+	if round.Proposal == nil || !bytes.Equal(proposer, e.signer.key.PubKey().Address()) {
 		return
 	}
 	for _, peer := range e.network.Peers().Copy() {

@@ -115,7 +115,7 @@ func TestATrialIsInvisibleAndCanBeTakenBack(t *testing.T) {
 }
 
 func TestTheRequestThatStopsTheServiceIsFound(t *testing.T) {
-	for _, harmful := range []string{"LOGIN AAAAAAAAAAAAAAAAadmin", "CRASH 0", "HANG"} {
+	for _, harmful := range []string{"LOGIN " + strings.Repeat("A", 64), "CRASH 0", "HANG"} {
 		f := start(t)
 		f.expect(":1", "INCR n")
 		if harmful == "HANG" {

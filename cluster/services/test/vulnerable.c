@@ -13,13 +13,13 @@ __attribute__((noinline)) static void copy_word(volatile char* into, struct span
     for (size_t index = 0; index < word.size; index++) into[index] = (char)word.data[index];
 }
 
-// A long name overwrites the role in the variant whose stack has the role after the name.
+// A long name grants rights in the variant whose stack has them after the name.
 static void log_in(struct span word) {
-    char role[16] = "guest";
+    char rights[16] = "";
     char name[16] = "";
     copy_word(name, word);
-    __asm__ volatile("" : : "r"(role) : "memory");  // or the compiler would assume that the role is intact
-    reply_line(strncmp(role, "admin", sizeof role) == 0 ? "+Welcome, admin" : "+Welcome, guest");
+    __asm__ volatile("" : : "r"(rights) : "memory");  // or the compiler would assume that they are intact
+    reply_line(rights[0] ? "+Welcome, admin" : "+Welcome, guest");
 }
 
 // Stands for an exploit that depends on the layout: it stops the hosts whose digits it lists.
