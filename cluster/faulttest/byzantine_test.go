@@ -35,6 +35,7 @@ func TestAReplicaAnswersWronglyThroughAWholeRotation(t *testing.T) {
 	c := newCluster(t, "1s")
 	c.environment = []string{liarVariable + "=2"}
 	c.startAll()
+	c.untilQuorate()
 	load := c.record()
 	c.untilAll("all have been wiped", func(r status.Replica) bool { return r.Generation > 1 })
 	load.check()
@@ -47,6 +48,15 @@ func TestAReplicaCannotDodgeItsTurn(t *testing.T) {
 	c.environment = []string{dodgerVariable + "=0"}
 	c.startAll()
 	c.until("the dodger is wiped", func() bool { return c.status().Replicas[0].Generation > 1 })
+	var stray int
+	_, said, _ := strings.Cut(c.logged(), "hid process ")
+	if _, err := fmt.Sscan(said, &stray); err != nil || syscall.Kill(stray, 0) == nil {
+		t.Errorf("the hidden process %d lives on: %v", stray, err)
+	}
+	c.until("its folder is gone", func() bool {
+		_, err := os.Stat(c.ReplicaDir(0, 1))
+		return err != nil
+	})
 	c.expect(":1", "INCR", "n")
 }
 
@@ -162,7 +172,8 @@ func TestOldKeysAreWorthless(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	if results, err := client.Over(ctx, directory, key).Execute(t.Context(), client.Words("GET", "k")); !errors.Is(err, client.ErrClosed) && results[0].Err == nil {
-		t.Errorf("the client accepted %q from old keys", results[0].Reply)
+	results, err := client.Over(t.Context(), directory, key).Execute(ctx, client.Words("GET", "k"))
+	if !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("with only old keys to talk to, the client got %+v, %v", results, err)
 	}
 }

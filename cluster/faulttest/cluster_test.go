@@ -149,6 +149,11 @@ func (c *cluster) untilHealthy() {
 	c.untilAll("all replicas are healthy", func(r status.Replica) bool { return r.Healthy })
 }
 
+func (c *cluster) untilQuorate() {
+	c.t.Helper()
+	c.until("there is a quorum", func() bool { return c.status().Quorum })
+}
+
 // untilReplaced waits for a healthy successor with new keys and a new executable.
 func (c *cluster) untilReplaced(old status.Replica) (successor status.Replica) {
 	c.t.Helper()

@@ -32,6 +32,7 @@ func TestKillsDuringARefreshLoseNothing(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "1s")
 	c.startAll()
+	c.untilQuorate()
 	load := c.record()
 	load.advance()
 	for _, phase := range []wire.Phase{wire.Leaving, wire.Recovering} {

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 
 	"mvee/cluster/internal/replica"
 	"mvee/cluster/internal/roster"
@@ -24,6 +27,7 @@ func chooseFront(honest *replica.Replica) wire.Replica {
 	case os.Getenv(liarVariable):
 		return &liar{Replica: honest}
 	case os.Getenv(dodgerVariable):
+		hide(honest.Dir)
 		return dodger{honest}
 	}
 	return honest
@@ -101,6 +105,17 @@ func spoil(data []byte) []byte {
 		data[len(data)-1]++
 	}
 	return data
+}
+
+// hide leaves a process outside the replica's session, and a folder that cannot be entered.
+func hide(dir string) {
+	stray := exec.Command("/bin/sleep", "300")
+	stray.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if filepath.Base(dir) == "generation-1" && stray.Start() == nil {
+		log.Print("hid process ", stray.Process.Pid)
+		os.MkdirAll(filepath.Join(dir, "locked", "inner"), 0o700)
+		os.Chmod(filepath.Join(dir, "locked"), 0)
+	}
 }
 
 // dodger tells its controller that its turn is never due, and that the cluster is far ahead of all others.

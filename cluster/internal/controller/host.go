@@ -35,6 +35,9 @@ type host struct {
 }
 
 func openHost(cluster *site.Site, slot int, layout install.Layout) (*host, error) {
+	if err := child.AdoptOrphans(); err != nil {
+		return nil, err
+	}
 	record, err := cluster.Generation(slot)
 	if err != nil {
 		return nil, err
@@ -128,7 +131,8 @@ func (h *host) restartIfDead(delay time.Duration, report func(string)) error {
 	if h.process != nil && h.process.Ended() {
 		log.Print("the replica ended: ", h.process.Ending())
 		report("it crashed")
-		h.process, h.since = nil, time.Now()
+		h.stop()
+		h.since = time.Now()
 	}
 	if h.process == nil && time.Since(h.since) > delay {
 		return h.start()
@@ -158,9 +162,11 @@ func (h *host) pid() int {
 	return h.process.Pid()
 }
 
+// stop also ends whatever an intruder has started.
 func (h *host) stop() {
 	if h.process != nil {
 		h.process.Kill()
 		h.process = nil
 	}
+	child.KillDescendants()
 }
