@@ -19,7 +19,7 @@ import (
 // untilPhase returns a replica that was in the phase a moment ago.
 func (c *cluster) untilPhase(phase wire.Phase) (slot int) {
 	c.t.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if slot = slices.IndexFunc(c.status().Replicas, func(r status.Replica) bool { return r.Phase == phase }); slot >= 0 {
 			return slot
 		}

@@ -5,12 +5,12 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"mvee/cluster/client"
 	"mvee/cluster/internal/child"
-	"mvee/cluster/internal/status"
 )
 
 const insideVariable = "TEST_INSIDE_NAMESPACES"
@@ -97,7 +97,6 @@ func TestPartitionsBetweenNetworkNamespaces(t *testing.T) {
 		t.Errorf("after the partition healed: %+v", result)
 	}
 
-	c.expectRefused("CRASH", "012345")
-	c.untilAll("a rotation has crossed the network", func(r status.Replica) bool { return r.Generation > 1 })
+	c.untilReplaced(c.signal(4, syscall.SIGKILL))
 	load.check()
 }

@@ -24,6 +24,15 @@ func (c *cluster) expectRefused(words ...string) {
 	}
 }
 
+// untilAlarmedAreReplaced goes by the log, as a replica that the block reached late has not tried it.
+func (c *cluster) untilAlarmedAreReplaced() {
+	c.t.Helper()
+	c.untilAll("the alarms have brought the turns forward", func(r status.Replica) bool {
+		alarmed := strings.Contains(c.logged(), fmt.Sprintf("replica %d: the service stopped", r.Slot))
+		return r.Healthy && (r.Generation > 1 || !alarmed)
+	})
+}
+
 func TestAnExploitIsRefusedAndIsNoPoison(t *testing.T) {
 	t.Parallel()
 	c := running(t, "1h")
@@ -31,7 +40,7 @@ func TestAnExploitIsRefusedAndIsNoPoison(t *testing.T) {
 	c.expect("+Welcome, guest", "LOGIN", "alice")
 	c.expectRefused("LOGIN", strings.Repeat("A", 64))
 	c.expectLogged("exit status 123")
-	c.untilAll("the alarms have brought every turn forward", func(r status.Replica) bool { return r.Healthy && r.Generation > 1 })
+	c.untilAlarmedAreReplaced()
 	c.killAll()
 	c.startAll()
 	c.expect("+Welcome, guest", "LOGIN", "alice")
@@ -42,12 +51,10 @@ func TestARequestThatStopsOnlySomeReplicasSplitsNothing(t *testing.T) {
 	t.Parallel()
 	c := running(t, "1h")
 	load := c.record()
-	victim := c.status().Replicas[3]
 	c.expect("+OK", "CRASH", "3")
-	c.untilReplaced(victim)
+	c.until("replica 3 has met the request", func() bool { return strings.Contains(c.logged(), "replica 3: the service stopped") })
+	c.untilAlarmedAreReplaced()
 	c.expectRefused("CRASH", "024")
-	c.untilAll("those that it stopped are replaced", func(r status.Replica) bool {
-		return r.Healthy && (r.Generation > 1 || r.Slot%2 == 1)
-	})
+	c.untilAlarmedAreReplaced()
 	load.check()
 }

@@ -31,10 +31,11 @@ type controller struct {
 	cluster   *client.Client
 	host      *host
 
-	suspicion    string    // why the turn is brought forward
-	lastKeptUp   time.Time // or the cluster itself did not
-	lastQuorate  time.Time // the others could have done without this replica
-	commandEnded <-chan struct{}
+	suspicion           string    // why the turn is brought forward
+	lastKeptUp          time.Time // or the cluster itself did not
+	lastQuorate         time.Time // the others could have done without this replica
+	restartedRecoveries int
+	commandEnded        <-chan struct{}
 
 	report  atomic.Pointer[wire.Report]
 	changed await.Signal

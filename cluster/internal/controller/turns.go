@@ -13,15 +13,17 @@ import (
 )
 
 const (
-	calmInterval = 500 * time.Millisecond
-	busyInterval = 50 * time.Millisecond
+	surveyTimeout = time.Second
+	calmInterval  = 500 * time.Millisecond
+	busyInterval  = 50 * time.Millisecond
 	// A dead replica's turn is usually granted within this time. If not, the cluster may need it back as it is.
 	restartDelay = 1500 * time.Millisecond
 	// A replica that is silent or behind for this long, while the others go on, counts as having crashed.
 	silenceLimit = 10 * time.Second
 	// Hosts that start together are not all up at once.
 	quorumAlertDelay = 3 * time.Second
-	// A recovery starts afresh after this many times the configured slow_recovery. It keeps its chunks.
+	// A recovery starts afresh after this many times the configured slow_recovery, and twice as late each
+	// time. It keeps its chunks.
 	recoveryPatience = 4
 )
 
@@ -30,7 +32,7 @@ func (c *controller) step(ctx context.Context) error {
 	if err := c.host.restartIfDead(restartDelay, c.suspect); err != nil {
 		return err
 	}
-	view := survey.Take(ctx, c.directory)
+	view := survey.Take(ctx, c.directory, surveyTimeout)
 	phase, alerts, err := c.move(ctx, view)
 	if err != nil {
 		return err
@@ -70,6 +72,7 @@ func (c *controller) move(ctx context.Context, view survey.Survey) (wire.Phase, 
 	case member.Standing == roster.Joining:
 		return wire.Recovering, nil, nil
 	}
+	c.restartedRecoveries = 0
 	phase, alerts := c.serve(ctx, view)
 	return phase, alerts, nil
 }
@@ -113,9 +116,10 @@ func (c *controller) bringBack(ctx context.Context, view survey.Survey) (wire.Ph
 		c.send(ctx, roster.Command{Generation: own.Generation, Join: &own.Voting})
 	}
 	switch age := time.Since(c.host.prepared); {
-	case age > recoveryPatience*slow:
+	case age > recoveryPatience*slow<<c.restartedRecoveries:
+		c.restartedRecoveries++
 		return wire.Recovering, nil, c.wipe(own.Generation + 1)
-	case age > slow:
+	case age > slow || c.restartedRecoveries > 0:
 		return wire.Recovering, []string{fmt.Sprintf("its recovery has taken more than %v", slow)}, nil
 	}
 	return wire.Recovering, nil, nil

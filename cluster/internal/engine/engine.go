@@ -4,15 +4,14 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	abciclient "github.com/cometbft/cometbft/abci/client"
-	"github.com/cometbft/cometbft/config"
 	"github.com/cometbft/cometbft/consensus"
 	"github.com/cometbft/cometbft/crypto/ed25519"
 	cometlog "github.com/cometbft/cometbft/libs/log"
 	"github.com/cometbft/cometbft/mempool"
 	"github.com/cometbft/cometbft/p2p"
+	typesproto "github.com/cometbft/cometbft/proto/tendermint/types"
 	"github.com/cometbft/cometbft/proxy"
 	"github.com/cometbft/cometbft/state"
 	"github.com/cometbft/cometbft/types"
@@ -41,6 +40,7 @@ type Engine struct {
 	log         *Log
 	application Application
 
+	timing    *timing
 	signer    *signer
 	executor  *state.BlockExecutor
 	consensus *consensus.State
@@ -53,13 +53,13 @@ type Engine struct {
 // New applies the log that follows a checkpoint. The log must be anchored there, and the application restored to it.
 func New(options Options, head wire.Head) (*Engine, error) {
 	engine := &Engine{slot: options.Slot, secret: options.Secret, directory: options.Directory, log: options.Log,
-		application: options.Application, failure: make(chan error, 1)}
+		application: options.Application, timing: newTiming(options.Log.votesFile()), failure: make(chan error, 1)}
 	engine.height.Store(head.Height)
 	current, err := stateAt(options.Directory.Config, head)
 	if err != nil {
 		return nil, err
 	}
-	if engine.signer, err = newSigner(engine.log.dir, ed25519.PrivKey(engine.secret.VotingKey()), engine.pushVote); err != nil {
+	if engine.signer, err = newSigner(engine.log.dir, ed25519.PrivKey(engine.secret.VotingKey()), engine.voted); err != nil {
 		return nil, err
 	}
 	application := proxy.NewAppConnConsensus(abciclient.NewLocalClient(nil, &adapter{engine: engine}), proxy.NopMetrics())
@@ -76,7 +76,7 @@ func New(options Options, head wire.Head) (*Engine, error) {
 		return nil, err
 	}
 	// The replay may have replaced the block store.
-	engine.consensus = consensus.NewState(engine.timing(), current, newExecutor(), engine.log.blocks,
+	engine.consensus = consensus.NewState(engine.timing.ConsensusConfig, current, newExecutor(), engine.log.blocks,
 		pending(options.Pending), state.EmptyEvidencePool{})
 	return engine, nil
 }
@@ -85,18 +85,12 @@ type pending <-chan struct{}
 
 func (p pending) TxsAvailable() <-chan struct{} { return p }
 
-func (e *Engine) timing() *config.ConsensusConfig {
-	timing := config.DefaultConsensusConfig()
-	timing.SetWalFile(e.log.votesFile())
-	timing.TimeoutCommit = 0
-	timing.CreateEmptyBlocks, timing.CreateEmptyBlocksInterval = false, 500*time.Millisecond
-	// Longer than that interval, or a replica that alone has a batch would give up on an idle proposer.
-	timing.TimeoutPropose, timing.TimeoutProposeDelta = 700*time.Millisecond, 300*time.Millisecond
-	timing.TimeoutPrevote, timing.TimeoutPrevoteDelta = 200*time.Millisecond, 100*time.Millisecond
-	timing.TimeoutPrecommit, timing.TimeoutPrecommitDelta = 50*time.Millisecond, 100*time.Millisecond
-	timing.PeerGossipSleepDuration = 50 * time.Millisecond
-	timing.PeerQueryMaj23SleepDuration = 500 * time.Millisecond
-	return timing
+// voted runs on the consensus goroutine.
+func (e *Engine) voted(vote *typesproto.Vote) {
+	e.pushVote(vote)
+	if vote.Type == typesproto.PrecommitType {
+		e.timing.observe(len(vote.BlockID.Hash) == 0 && e.consensus.Proposal != nil)
+	}
 }
 
 // Run takes part in consensus until something fails. The process must then exit: nothing is shut down.

@@ -15,7 +15,7 @@ import (
 	"mvee/cluster/internal/wire"
 )
 
-const controllerTimeout = 2 * time.Second
+const answerTimeout = 2 * time.Second
 
 // Cluster is what `mvee cluster status --json` prints.
 type Cluster struct {
@@ -54,10 +54,10 @@ func Take(ctx context.Context, cluster *site.Site) (Cluster, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	directory := trust.Watch(ctx, &cluster.Config, key)
-	settling, settled := context.WithTimeout(ctx, controllerTimeout)
+	settling, settled := context.WithTimeout(ctx, answerTimeout)
 	defer settled()
 	directory.Settle(settling)
-	view := survey.Take(ctx, directory)
+	view := survey.Take(ctx, directory, answerTimeout)
 
 	result := Cluster{Version: 1, Height: view.Height, Faults: cluster.Faults(),
 		PlannedWindow: time.Duration(cluster.Epoch).Seconds() * float64(len(cluster.Hosts))}

@@ -11,11 +11,8 @@ import (
 	"mvee/cluster/internal/wire"
 )
 
-const (
-	timeout = time.Second
-	// Answers are taken at slightly different moments, and a busy cluster decides a block every few milliseconds.
-	lagTolerance = 10
-)
+// Answers are taken at slightly different moments, and a busy cluster decides a block every few milliseconds.
+const lagTolerance = 10
 
 // Survey is one round of answers.
 type Survey struct {
@@ -25,8 +22,8 @@ type Survey struct {
 	Roster *roster.Roster
 }
 
-// Take asks all replicas, and waits a moment for the slow ones.
-func Take(ctx context.Context, directory *trust.Directory) Survey {
+// Take asks all replicas, and waits only so long for the slow ones.
+func Take(ctx context.Context, directory *trust.Directory, timeout time.Duration) Survey {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	answers := make([]trust.Answer[wire.Status], len(directory.Config.Hosts))
