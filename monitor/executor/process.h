@@ -5,10 +5,12 @@
 #include <memory>
 
 #include "monitor/executor/baton.h"
+#include "monitor/executor/clock_check.h"
 #include "monitor/executor/cpu_time.h"
 #include "monitor/executor/descriptors.h"
 #include "monitor/executor/limits.h"
 #include "monitor/executor/mapped_files.h"
+#include "monitor/executor/offering.h"
 #include "monitor/executor/program.h"
 #include "monitor/executor/settings.h"
 #include "monitor/executor/twin.h"
@@ -31,6 +33,8 @@ struct Process {
     Scratch scratch;
 
     Descriptors descriptors;
+    Offering offering;
+    ClockCheck clock_check;
     MappedFiles mapped_files;
     Limits limits;
     CpuTime cpu_time;

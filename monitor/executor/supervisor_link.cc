@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -20,11 +21,28 @@ namespace {
 // Above what most programs use, and low enough to keep the table of descriptors small.
 constexpr int kPreferredSocket = 1023;
 
-int own_socket = -1;
-pid_t supervisor_id;
+int own_socket = -1, recording_socket = -1;
+pid_t supervisor_id, first_executor;
+ino_t error_stream;
 
 // The socket signals whatever arrives on it, except while an answer is expected.
 void set_alert(bool on) { fcntl(own_socket, F_SETFL, on ? O_ASYNC : 0); }
+
+[[noreturn]] void end_without_supervisor() {
+    constexpr std::string_view kMessage = "mvee: the supervisor has died, so the program was stopped\n";
+    // In any other process, and in a daemon, that descriptor may well be one of the program's files.
+    struct stat status{};
+    if (getpid() == first_executor && fstat(STDERR_FILENO, &status) == 0 && status.st_ino == error_stream) {
+        raw_syscall(SYS_write, STDERR_FILENO, kMessage.data(), kMessage.size());
+    }
+    _exit(kStatusFailure);
+}
+
+int hide(Descriptor socket, int wanted) {
+    const RaisedLimit limit(RLIMIT_NOFILE);
+    const int moved = fcntl(socket.get(), F_DUPFD_CLOEXEC, std::min<rlim_t>(wanted, limit.ceiling() - 2));
+    return moved >= 0 ? moved : socket.release();
+}
 
 struct Launch {
     const char* path;
@@ -66,16 +84,16 @@ void launch(const ConfigureOrder& configuration, std::span<const int> descriptor
     launch.error = 0;
     if (const pid_t parent = launch.run_borrowing_memory(start_orphan, 0); parent > 0) waitpid(parent, nullptr, __WALL);
     if (launch.error != 0) throw Failure("cannot start " + path + ": " + std::strerror(launch.error));
+    first_executor = getpid();
+    error_stream = inode_of(STDERR_FILENO);
     adopt(std::move(ours));
     tell(configuration, descriptors);
 }
 
 void adopt(Descriptor socket) {
-    const RaisedLimit limit(RLIMIT_NOFILE);
-    const int wanted = own_socket >= 0 ? own_socket : std::min<rlim_t>(kPreferredSocket, limit.ceiling() - 1);
+    const int wanted = own_socket >= 0 ? own_socket : kPreferredSocket;
     if (own_socket >= 0) close(own_socket);
-    const int moved = fcntl(socket.get(), F_DUPFD_CLOEXEC, wanted);
-    own_socket = moved >= 0 ? moved : socket.release();
+    own_socket = hide(std::move(socket), wanted);
     fcntl(own_socket, F_SETOWN, getpid());
     fcntl(own_socket, F_SETSIG, kOwnSignal);
     set_alert(true);
@@ -84,14 +102,28 @@ void adopt(Descriptor socket) {
 
 int socket() { return own_socket; }
 
-bool move_socket() {
+void use(int socket) { own_socket = socket; }
+
+bool is_hidden(int fd) { return fd >= 0 && (fd == own_socket || fd == recording_socket); }
+
+bool vacate(int fd) {
+    if (!is_hidden(fd)) return true;
     const RaisedLimit limit(RLIMIT_NOFILE);
     int moved = -1;
-    for (int lowest = own_socket + 1; moved < 0 && lowest > 0; lowest /= 2) {
-        moved = fcntl(own_socket, F_DUPFD_CLOEXEC, lowest);
-    }
-    if (moved >= 0) close(std::exchange(own_socket, moved));
+    for (int lowest = fd + 1; moved < 0 && lowest > 0; lowest /= 2) moved = fcntl(fd, F_DUPFD_CLOEXEC, lowest);
+    if (moved >= 0) close(std::exchange(fd == own_socket ? own_socket : recording_socket, moved));
     return moved >= 0;
+}
+
+void adopt_recording(Descriptor socket) { recording_socket = hide(std::move(socket), kPreferredSocket - 1); }
+
+bool is_recording() { return recording_socket >= 0; }
+
+void record(log::RecordKind kind, uint64_t channel, Bytes first, Bytes second, std::span<const int> files) {
+    const log::RecordHeader header{kind, 0, 0, channel};
+    if (is_recording() && !send_message(recording_socket, {bytes_of(header), first, second}, files)) {
+        fail(std::string("cannot record: ") + std::strerror(errno));
+    }
 }
 
 bool owns(pid_t target) { return target == -supervisor_id || (target > 0 && getsid(target) == supervisor_id); }
@@ -107,8 +139,9 @@ Answer exchange(Order order, Bytes body, std::span<const int> descriptors, Descr
     send(order, body, descriptors);
     Answer answer{};
     std::vector<Descriptor> files;
-    if (receive_message(own_socket, std::as_writable_bytes(std::span(&answer, 1)), files) <= 0) _exit(kStatusFailure);
-    if (answer.exit_status != 0) _exit(answer.exit_status);
+    if (receive_message(own_socket, std::as_writable_bytes(std::span(&answer, 1)), files) <= 0)
+        end_without_supervisor();
+    if (answer.exit_status) _exit(*answer.exit_status);
     if (received != nullptr && !files.empty()) *received = std::move(files.front());
     set_alert(true);
     heed();
@@ -120,8 +153,8 @@ void heed() {
     long size = -ECONNRESET;
     while (size == -ECONNRESET)
         size = raw_syscall(SYS_recvfrom, own_socket, &answer, sizeof answer, MSG_PEEK | MSG_DONTWAIT);
-    if (size == 0) _exit(kStatusFailure);
-    if (size > 0 && answer.exit_status != 0) _exit(answer.exit_status);
+    if (size == 0) end_without_supervisor();
+    if (size > 0 && answer.exit_status) _exit(*answer.exit_status);
 }
 
 void await_end() {
