@@ -1,3 +1,8 @@
+# Never built: it gives clang-tidy and editors the flags of the C sources.
+file(GLOB_RECURSE service_sources CONFIGURE_DEPENDS services/*.c)
+add_library(cluster_service_flags OBJECT EXCLUDE_FROM_ALL ${service_sources})
+target_compile_definitions(cluster_service_flags PRIVATE _GNU_SOURCE)
+
 # The cluster needs Go, and nothing else in the project does. scripts/get-go finds one or puts one in the build tree.
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/get-go --find ${PROJECT_BINARY_DIR}
     OUTPUT_VARIABLE go OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE go_missing ERROR_QUIET)

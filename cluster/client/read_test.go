@@ -11,7 +11,8 @@ func TestEachCallNeedsAQuorumOnAllOfItsReplies(t *testing.T) {
 		}
 		return encoded
 	}
-	agreed, torn, declined := &call{requests: make([][]byte, 1)}, &call{requests: make([][]byte, 2)}, &call{requests: make([][]byte, 1)}
+	callOf := func(requests int) *call { return &call{requests: make([][]byte, requests)} }
+	agreed, torn, declined := callOf(1), callOf(2), callOf(1)
 	var votes [][][]byte
 	for index, next := range [][][]byte{
 		vote("a", "old", "old", "declined"), vote("lie"), vote("a", "old", "new", "declined"),

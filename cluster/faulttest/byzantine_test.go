@@ -167,7 +167,8 @@ func TestOldKeysAreWorthless(t *testing.T) {
 	must(t, err)
 	directory := trust.Watch(t.Context(), &misled, key)
 	must(t, directory.Settle(t.Context()))
-	if _, err := trust.Call(t.Context(), directory, 0, wire.OrderPath, nil); err == nil || !strings.Contains(err.Error(), "not a current one") {
+	_, err = trust.Call(t.Context(), directory, 0, wire.OrderPath, nil)
+	if err == nil || !strings.Contains(err.Error(), "not a current one") {
 		t.Error("an impostor was not refused for its key: ", err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)

@@ -77,7 +77,8 @@ func (c *cluster) record() *history {
 func (h *history) work(connection *client.Client) {
 	ctx := h.cluster.t.Context()
 	for !h.stopping.Load() {
-		call := counterCall{[]string{"GET", "GET", "GET", "INCR", "INCR", "SET"}[rand.IntN(6)], rand.IntN(historyKeys), rand.Int64N(1 << 40)}
+		mix := []string{"GET", "GET", "GET", "INCR", "INCR", "SET"}
+		call := counterCall{mix[rand.IntN(len(mix))], rand.IntN(historyKeys), rand.Int64N(1 << 40)}
 		words, send := []string{call.command, fmt.Sprint("counter-", call.key)}, connection.Execute
 		switch call.command {
 		case "SET":

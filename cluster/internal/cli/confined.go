@@ -17,7 +17,8 @@ import (
 
 // replicaCommand is run by a controller.
 func replicaCommand(front Front) *cobra.Command {
-	return &cobra.Command{Use: "replica", Hidden: true, Args: operands, RunE: func(command *cobra.Command, _ []string) error {
+	command := &cobra.Command{Use: "replica", Hidden: true, Args: operands}
+	command.RunE = func(_ *cobra.Command, _ []string) error {
 		input, err := io.ReadAll(os.Stdin)
 		if err != nil {
 			return err
@@ -39,12 +40,14 @@ func replicaCommand(front Front) *cobra.Command {
 			return err
 		}
 		return opened.Run(command.Context(), front(opened))
-	}}
+	}
+	return command
 }
 
 // serviceCommand is run by a replica, in the state folder. It becomes the monitor.
 func serviceCommand() *cobra.Command {
-	return &cobra.Command{Use: "service PROGRAM", Hidden: true, Args: operands, RunE: func(_ *cobra.Command, arguments []string) error {
+	command := &cobra.Command{Use: "service PROGRAM", Hidden: true, Args: operands}
+	command.RunE = func(_ *cobra.Command, arguments []string) error {
 		layout, err := install.Find()
 		if err != nil {
 			return err
@@ -54,5 +57,6 @@ func serviceCommand() *cobra.Command {
 		}
 		// Hosts differ in their environments, and the service must behave the same on all.
 		return syscall.Exec(layout.Mvee(), []string{layout.Mvee(), "run", "--", arguments[0]}, nil)
-	}}
+	}
+	return command
 }
