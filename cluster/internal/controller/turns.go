@@ -37,8 +37,10 @@ func (c *controller) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if previous := c.report.Load(); len(alerts) > 0 && !slices.Equal(alerts, previous.Alerts) {
-		log.Print("alert: ", alerts[0])
+	for _, alert := range alerts {
+		if !slices.Contains(c.report.Load().Alerts, alert) {
+			log.Print("alert: ", alert)
+		}
 	}
 	c.publish(phase, alerts)
 
@@ -92,18 +94,21 @@ func (c *controller) serve(ctx context.Context, view survey.Survey) (phase wire.
 		c.suspect("it is silent or far behind")
 	}
 	early := c.suspicion != ""
+	if early {
+		alerts = append(alerts, c.suspicion)
+	}
 	if view.Roster.MayLeave(c.slot, early, time.Now().UnixMilli()) == nil {
 		if quorate {
 			c.send(ctx, roster.Command{Generation: c.host.identity.Generation, Early: early})
-			return wire.Leaving, nil
+			return wire.Leaving, alerts
 		}
 		if time.Since(c.lastQuorate) > quorumAlertDelay {
-			alerts = []string{"its refresh waits: without it, too few replicas would be left for a quorum"}
+			alerts = append(alerts, "its refresh waits: without it, too few replicas would be left for a quorum")
 		}
 	}
 	switch {
 	case early:
-		return wire.Suspect, append(alerts, c.suspicion)
+		return wire.Suspect, alerts
 	case !view.KeepsUp(c.slot):
 		return wire.Starting, alerts
 	}
