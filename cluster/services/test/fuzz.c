@@ -9,8 +9,8 @@
 
 static jmp_buf refusal;
 
-// The protocol's end exits on a malformed message. The linker sends that call here.
-void __wrap_exit(int status) { longjmp(refusal, status); }
+// The protocol's end exits on a malformed message. The build renames that call to this.
+void leave_service(int status) { longjmp(refusal, status); }
 
 static void flush_nothing(int64_t time) { (void)time; }
 
