@@ -77,6 +77,10 @@ func (c *capture) tree(ledger []byte, stateDir string) (digest wire.Digest, err 
 		if err != nil || path == stateDir {
 			return err
 		}
+		// A link or a pipe is no part of the state. To refuse it would let one request stop every replica.
+		if !found.IsDir() && !found.Type().IsRegular() {
+			return nil
+		}
 		relative, err := filepath.Rel(stateDir, path)
 		next := entry{Path: []byte(relative), Folder: found.IsDir()}
 		if err == nil && !next.Folder {
@@ -103,9 +107,6 @@ func (c *capture) file(path string, found fs.DirEntry) (blob, error) {
 	info, err := found.Info()
 	if err != nil {
 		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is neither a file nor a folder", path)
 	}
 	known := c.store.scanned[path]
 	if mark := markOf(info); known.mark != mark {

@@ -80,8 +80,9 @@ func TestRestoreUndoesEveryKindOfChange(t *testing.T) {
 	f.write("becomes-folder/inner", 1)
 	f.write("becomes-file", 1)
 	f.write("added/inner", 1)
+	unlinked := f.capture()
 	must(t, os.Symlink("kept", filepath.Join(f.state, "becomes-link")))
-	if _, err := f.Capture(nil, f.state); err == nil {
+	if f.capture() != unlinked {
 		t.Error("captured a link")
 	}
 	f.expectRestores(root)

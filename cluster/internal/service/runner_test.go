@@ -129,6 +129,16 @@ func TestTheRequestThatStopsTheServiceIsFound(t *testing.T) {
 	}
 }
 
+func TestAFlushThatStopsTheServiceCostsOnlyTheCheckpoint(t *testing.T) {
+	f := start(t)
+	f.expect("+OK :1", "SET break-flush yes", "INCR n")
+	if made, err := f.Checkpoint(f.now, nil); made || err != nil {
+		t.Fatal(made, err)
+	}
+	f.expect(":1 :2", "DEL break-flush", "INCR n")
+	f.checkpoint()
+}
+
 func TestAKilledServiceBlamesNobody(t *testing.T) {
 	f := start(t)
 	f.expect(":1", "INCR n")

@@ -6,6 +6,7 @@
 
 #include "../kv/commands.h"
 #include "../kv/segments.h"
+#include "../kv/table.h"
 #include "../kv/words.h"
 
 // The bug: no bound.
@@ -51,7 +52,15 @@ static void execute(const struct mvee_request* request) {
     kv_execute(request);
 }
 
+// Stands for damage that shows only later.
+static void flush(int64_t time) {
+    static const unsigned char key[] = "break-flush";
+    const struct item* item = table_find((struct span){key, sizeof key - 1});
+    if (item && !item->deleted) raise(SIGSEGV);
+    segments_flush(time);
+}
+
 int main(void) {
     segments_load();
-    return mvee_serve(&(struct mvee_service){.execute = execute, .read = kv_read, .flush = segments_flush});
+    return mvee_serve(&(struct mvee_service){.execute = execute, .read = kv_read, .flush = flush});
 }
