@@ -15,6 +15,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_subdirectory(compiler-plugins)
 add_subdirectory(libc-variants)
 add_subdirectory(monitor)
+add_subdirectory(cluster)
 
 option(MVEE_TESTS "Build the programs that the tests run" ON)
 if(MVEE_TESTS)

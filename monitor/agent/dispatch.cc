@@ -79,7 +79,7 @@ long perform(uint64_t number, const Arguments& a) {
 
         case SYS_ioctl: return static_cast<int>(a[1]) == SIOCGIFCONF ? list_interfaces(a) : perform_by_table(number, a);
         case SYS_close: return static_cast<int>(a[0]) < 0 ? reject(number, EBADF) : perform_by_table(number, a);
-case SYS_select:
+        case SYS_select:
         case SYS_pselect6: return select_descriptors(number, a);
         case SYS_epoll_ctl: return control_epoll(a);
         case SYS_epoll_wait:

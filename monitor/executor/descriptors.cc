@@ -122,7 +122,7 @@ void Descriptors::note_outcome(const Call& call, long result) {
     if (number == SYS_dup || number == SYS_dup2 || number == SYS_dup3 ||
         (number == SYS_fcntl && call.row.has(kOpens))) {
         connections_[call.integer(0)].epoch = 0;
-if (kinds_[call.integer(0)] == FileKind::ReadOnly) kinds_[result] = FileKind::ReadOnly;
+        if (kinds_[call.integer(0)] == FileKind::ReadOnly) kinds_[result] = FileKind::ReadOnly;
     }
     switch (number) {
         case SYS_socket: note_socket(call.integer(1)); break;

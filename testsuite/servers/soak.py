@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from monitor.harness import MVEE, children, run, started, supervisor_of
+
 from servers.stock import NAMES, PAGE, Server, serving
 
 RELOAD_SIGNALS = {"nginx": signal.SIGHUP, "apache-event": signal.SIGUSR1, "apache-prefork": signal.SIGUSR1}
@@ -85,8 +86,8 @@ def soak(name: str, seconds: int) -> bool:
         [max(row) for row in zip(*half, strict=True)] for half in halves
     )
     print(
-        f"{name}: status {status}, {right} replies checked, {wrong} wrong, {closed} closed early, {loaded:.0f} more under"
-        f" load; peak {memory} then {later_memory} kB, {descriptors} then {later_descriptors} descriptors",
+        f"{name}: status {status}, {right} replies checked, {wrong} wrong, {closed} closed early,"
+        f" {loaded:.0f} more under load; peak {memory} then {later_memory} kB, {descriptors} then {later_descriptors} descriptors",
         flush=True,
     )
     return status == 0 and wrong == 0 and later_memory < memory * 1.25 and later_descriptors < descriptors * 1.25 + 16

@@ -3,8 +3,8 @@ import resource
 import signal
 
 import pytest
-
 from monitor.harness import MVEE
+
 from servers.stock import NAMES, PAGE, serving
 
 

@@ -1,7 +1,6 @@
 """The tests that are written in C++, and a short seeded run of each fuzz target."""
 
 import pytest
-
 from monitor.harness import HERE, PROGRAMS, run
 
 
