@@ -123,10 +123,12 @@ private:
     }
 
     void watch_current(Generation& generation, Duration now) {
-        if (generation.is_over() && generation.verdict == Notice::Alarm && plan_.restarts && !is_stopping_) {
+        if (generation.status && generation.verdict == Notice::Alarm && plan_.restarts && !is_stopping_) {
             restart(generation, now);
         } else if (generation.is_over()) {
             if (!old_) leave(generation);
+        } else if (generation.verdict) {
+            refresh_at_ = daemon_at_ = kNever;
         } else if (now >= daemon_at_) {
             // A container ends with its first process.
             if (getpid() == 1) leave(generation);

@@ -197,6 +197,11 @@ void Supervisor::raise(const Group& group, pid_t executor, const Alarm& alarm) {
         if (!other.group) continue;
         for (const Variant& variant : other.group->variants) variant.signal(SIGSTOP);
     }
+    // A restart need not wait for the report.
+    if (keeper_) {
+        send_message(keeper_.get(), {bytes_of(Notice::Alarm)}, {}, MSG_DONTWAIT);
+        dismiss_executors(kStatusAlarm);
+    }
     std::vector<report::Backtrace> backtraces;
     for (size_t index = 0; index < group.variants.size(); ++index) {
         const Variant& variant = group.variants[index];
@@ -206,7 +211,7 @@ void Supervisor::raise(const Group& group, pid_t executor, const Alarm& alarm) {
     reporter_.alarm(executor, alarm, backtraces);
     const log::Outcome outcome{1, static_cast<uint32_t>(alarm.cause), group.channel, alarm.position};
     record_alarm(group, outcome);
-    if (keeper_) send_message(keeper_.get(), {bytes_of(Notice::Alarm)}, {}, MSG_DONTWAIT);
+
     if (!configuration_.replays) stop_program(kStatusAlarm);
     const bool is_same = outcome == configuration_.replayed_outcome;
     report::say(is_same ? "replay: this is the recorded alarm"
@@ -222,11 +227,15 @@ void Supervisor::fail(std::string_view message) {
     stop_program(kStatusFailure);
 }
 
-void Supervisor::stop_program(int status) {
+void Supervisor::dismiss_executors(int status) const {
     for (const auto& [socket, executor] : executors_) {
         send_message(socket, {bytes_of(Answer{status})}, {}, MSG_DONTWAIT);
         if (executor.id != 0 && !configuration_.replays && !has_hung_up(socket)) kill(executor.id, SIGCONT);
     }
+}
+
+void Supervisor::stop_program(int status) {
+    dismiss_executors(status);
     executors_.clear();
     _exit(status);
 }

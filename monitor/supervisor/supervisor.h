@@ -56,6 +56,7 @@ private:
     void note_death(pid_t id, int status);
     void record_alarm(const Group& group, const log::Outcome& outcome);
     [[noreturn]] void raise(const Group& group, pid_t executor, const Alarm& alarm);
+    void dismiss_executors(int status) const;
     [[noreturn]] void stop_program(int status);
 
     ConfigureOrder configuration_{};
