@@ -42,6 +42,14 @@ std::optional<bool> leads_to(Bytes code, size_t start, size_t target) {
     return start == target;
 }
 
+bool may_be_boundary(Bytes code, size_t target, size_t context) {
+    const size_t first = target - std::min(target, context);
+    for (size_t start = first; start <= std::min(first + kLongestInstruction - 1, target); ++start) {
+        if (leads_to(code, start, target).value_or(true)) return true;
+    }
+    return false;
+}
+
 std::vector<size_t> boundaries_before(Bytes code, size_t target, size_t context) {
     const size_t first = target - std::min(target, context);
     std::optional<std::vector<size_t>> agreed;

@@ -53,7 +53,7 @@ bool is_everyday(const Instruction& instruction) {
 bool is_instruction(CodeFile& file, size_t offset) {
     const Bytes bytes = file.bytes();
     // Most candidates are part of another instruction, which shows without the unwinding tables.
-    if (boundaries_before(bytes, offset, kContext).empty()) return false;
+    if (!may_be_boundary(bytes, offset, kContext)) return false;
     if (const auto boundary = file.boundary_before(offset)) return leads_to(bytes, *boundary, offset).value_or(false);
     const std::vector<Instruction> before = decode_backwards(bytes, offset, kContext);
     return before.size() >= 6 && std::ranges::count_if(before, is_everyday) * 10 >= ssize(before) * 9;
