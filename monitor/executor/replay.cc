@@ -128,6 +128,7 @@ private:
         Variants& variants = select(record.channel);
         variants.append(record.payload.subspan(sizeof milestone));
         variants.publish();
+        variants.rouse();
         if (milestone.position == 0) return;
         while (variants.milestone().position < milestone.position)
             variants.next_request([] { return PauseReason::None; });

@@ -103,6 +103,7 @@ long split(Twin& twin, bool lends_variants) try {
     if (!lends_variants) {
         self.variants->record(log::RecordKind::Fork, bytes_of(channel));
         twin.reply(child);
+        self.variants->rouse();
         self.variants->record_log();
     }
     if (supervisor::is_recording()) send_message(descriptors.front(), {bytes_of(Answer{})});

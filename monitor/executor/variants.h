@@ -41,6 +41,8 @@ public:
     void log(Event event, Bytes payload = {});
     void append(Bytes bytes);
     void publish();
+    // Dozing variants wake only for this channel's own business. Whoever waits for them elsewhere must rouse them.
+    void rouse() { channel_.wake_variants(); }
     bool show_different_numbers() const;
 
     // While recording: saves the log up to here, and then the record.
