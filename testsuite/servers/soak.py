@@ -87,7 +87,8 @@ def soak(name: str, seconds: int) -> bool:
     )
     print(
         f"{name}: status {status}, {right} replies checked, {wrong} wrong, {closed} closed early,"
-        f" {loaded:.0f} more under load; peak {memory} then {later_memory} kB, {descriptors} then {later_descriptors} descriptors",
+        f" {loaded:.0f} more under load; peak {memory} then {later_memory} kB,"
+        f" {descriptors} then {later_descriptors} descriptors",
         flush=True,
     )
     return status == 0 and wrong == 0 and later_memory < memory * 1.25 and later_descriptors < descriptors * 1.25 + 16

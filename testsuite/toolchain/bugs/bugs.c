@@ -1,7 +1,7 @@
 /* One scenario for each row of the table in docs/toolchain.md. The second argument stands for the attacker's input:
  * 0 is benign, and - reads the number from standard input. The only effect of a bug is that the program prints "harm".
  */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <pthread.h>
 #include <stdint.h>
 #include <unistd.h>

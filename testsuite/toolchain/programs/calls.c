@@ -1,5 +1,5 @@
 /* Each way in which libc makes a system call, and what it must not take from addresses. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>

@@ -1,5 +1,5 @@
 /* The allocator's contract. With SHOW_ADDRESSES set, `churn` also prints each step. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* The corners of C that a reverse stack must meet. With SHOW_DIRECTION set, each also prints which way it grew. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <alloca.h>
 #include <pthread.h>
 #include <setjmp.h>
