@@ -35,7 +35,8 @@ void Channel::wait_until(Ready ready) {
     if (ready()) return;
     alert_executor();
     const auto executor_is_elsewhere = [&] { return compare_cores(ring_->cpu, log_->executor_cpu); };
-    while (!waiter.wait(ready, executor_is_elsewhere, ring_->yields_before_sleep.load(std::memory_order_relaxed))) {
+    const auto yields = [&] { return ring_->yields_before_sleep.load(std::memory_order_relaxed); };
+    while (!waiter.wait(ready, executor_is_elsewhere, yields)) {
         ring_->variant_sleeps.store(1);
         if (!ready()) raw_syscall(SYS_futex, &ring_->variant_sleeps, FUTEX_WAIT, 1);
         ring_->variant_sleeps.store(0, std::memory_order_relaxed);

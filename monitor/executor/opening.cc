@@ -34,7 +34,8 @@ long is_plain(const Opening& opening) {
     struct stat status{};
     const long result = raw_syscall(SYS_newfstatat, opening.directory, opening.path, &status,
                                     (opening.flags & O_NOFOLLOW) != 0 ? AT_SYMLINK_NOFOLLOW : 0);
-    return result == -ENOENT ? result : S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
+    if (result == -ENOENT || result == -ENOTDIR) return result;
+    return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
 }
 
 bool may_lead_to_monitor(int fd, const struct stat& status) {

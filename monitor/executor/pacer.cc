@@ -12,17 +12,22 @@ constexpr Duration kBatchTime = 500us;
 
 }  // namespace
 
-Pacer::Pacer(const Channel& channel) : channel_(channel) {
-    for (size_t variant = 0; variant < channel.variant_count(); ++variant)
-        channel.ring(variant).yields_before_sleep = kYieldsBeforeSleep;
+Pacer::Pacer(const Channel& channel) : channel_(channel) { tell_variants(); }
+
+void Pacer::tell_variants() const {
+    for (size_t variant = 0; variant < channel_.variant_count(); ++variant) {
+        const bool sleeps_at_once = are_resting_ || (are_dozing_ && variant > 0);
+        channel_.ring(variant).yields_before_sleep.store(sleeps_at_once ? 0 : kYieldsBeforeSleep,
+                                                         std::memory_order_relaxed);
+    }
 }
 
 void Pacer::set_dozing(bool are_dozing) {
-    if (std::exchange(are_dozing_, are_dozing) == are_dozing) return;
-    for (size_t variant = 1; variant < channel_.variant_count(); ++variant) {
-        channel_.ring(variant).yields_before_sleep.store(are_dozing ? 0 : kYieldsBeforeSleep,
-                                                         std::memory_order_relaxed);
-    }
+    if (std::exchange(are_dozing_, are_dozing) != are_dozing) tell_variants();
+}
+
+void Pacer::let_rest() {
+    if (!std::exchange(are_resting_, true)) tell_variants();
 }
 
 void Pacer::note_request() {
@@ -37,6 +42,7 @@ void Pacer::note_agreement() {
 }
 
 void Pacer::wake_after_reply() {
+    if (std::exchange(are_resting_, false)) tell_variants();
     wake_sleeper(channel_.ring(0).variant_sleeps);
     if (are_dozing_) {
         const Duration now = read_clock();

@@ -18,14 +18,17 @@ public:
     void note_request();
     void note_agreement();
     void wake_after_reply();
+    // Until the next reply, other processes of the program need the cores.
+    void let_rest();
 
 private:
     void set_dozing(bool are_dozing);
+    void tell_variants() const;
 
     const Channel& channel_;
     uint32_t requests_since_agreement_ = 0;
     uint32_t usual_distance_ = 0;  // Between two agreements, in requests.
-    bool are_dozing_ = false;
+    bool are_dozing_ = false, are_resting_ = false;
     Duration last_waking_{};
 };
 

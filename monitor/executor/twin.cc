@@ -142,6 +142,8 @@ long Twin::run(const Call& call, long number, const Arguments& arguments) {
     // Nobody looks at the variants while the call blocks, and another process may change the memory that they share.
     process().variants->await_agreement();
     if (process().shares_baton || record_is_stale()) process().variants->record_log();
+    if ((process().shares_baton && process().baton.is_wanted()) || number == SYS_wait4 || number == SYS_waitid)
+        process().variants->let_rest();
     process().baton.release(id_);
     const long result = signals.call_blocking(number, arguments);
     process().baton.acquire(id_);
@@ -155,6 +157,7 @@ void Twin::let_others_run() {
     if (process().shares_baton) {
         process().variants->await_agreement();
         process().variants->record_log();
+        process().variants->let_rest();
     }
     process().baton.release(id_);
     process().baton.acquire(id_);

@@ -73,7 +73,7 @@ void Variants::wait(Awaited awaited, Patience patience) {
     };
     if (is_over()) return;
     if ((missing & variant_bit(0)) == 0) channel_.wake_variants();
-    if (waiter.wait(is_over, is_elsewhere, Pacer::kYieldsBeforeSleep)) return;
+    if (waiter.wait(is_over, is_elsewhere, [] { return Pacer::kYieldsBeforeSleep; })) return;
     channel_.wake_variants();
 
     StallWatch watch(process().settings.policy.stall_limit);

@@ -43,6 +43,7 @@ public:
     void publish();
     // Dozing variants wake only for this channel's own business. Whoever waits for them elsewhere must rouse them.
     void rouse() { channel_.wake_variants(); }
+    void let_rest() { pacer_.let_rest(); }
     bool show_different_numbers() const;
 
     // While recording: saves the log up to here, and then the record.

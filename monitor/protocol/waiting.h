@@ -15,9 +15,9 @@ template <auto Clock>
 class AwakeWaiter {
 public:
     // Returns false if it is time to sleep. Spinning is useless while the peer needs this very core.
-    template <typename Ready, typename Predicate>
-    bool wait(Ready ready, Predicate peer_is_on_another_core, uint32_t yields) {
-        for (uint32_t round = 0; round < yields; ++round) {
+    template <typename Ready, typename Predicate, typename Limit>
+    bool wait(Ready ready, Predicate peer_is_on_another_core, Limit yields) {
+        for (uint32_t round = 0; round < yields(); ++round) {
             for (int spins = peer_is_on_another_core() ? kSpinsBeforeYield : 0; spins > 0; --spins) {
                 if (ready()) return true;
                 relax_processor();
