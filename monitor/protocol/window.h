@@ -1,5 +1,6 @@
-// Each variant keeps its memory in a window of its own. Windows do not overlap and begin at multiples of 4 GiB, so an
-// object has the same low 32 address bits in every variant, and no address is valid in two.
+// Each variant keeps its memory in a window of its own. Windows do not overlap and begin at multiples of 64 GiB, so
+// an object has the same low 36 address bits in every variant, and no address is valid in two. Hash tables commonly
+// drop three or four bits of an address and keep the next 32.
 #pragma once
 
 #include "monitor/protocol/limits.h"
@@ -7,7 +8,7 @@
 namespace mvee {
 
 inline constexpr uint64_t kWindowSize = 1024 * kGiB;
-inline constexpr uint64_t kWindowAlignment = 4 * kGiB;
+inline constexpr uint64_t kWindowAlignment = 64 * kGiB;
 
 // Windows lie in this zone, where every address has 12 digits in hex and 14 in decimal. Runtimes that choose their own
 // addresses stay below it, and the agent above.

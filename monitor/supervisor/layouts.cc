@@ -13,10 +13,12 @@ Window draw_window(Entropy& entropy, std::span<const StartMessage> earlier) {
     for (;;) {
         const uint64_t base = kWindowZoneStart +
                               entropy.multiple_below(kWindowZoneEnd - kWindowZoneStart - kWindowSize, kWindowAlignment);
-        const auto overlaps = [&](const StartMessage& other) {
-            return other.window.contains(base) || Window{base}.contains(other.window.base);
+        // The fifth byte differs too, so that an overwrite of five bytes of a pointer fits one variant only.
+        const auto is_alike = [&](const StartMessage& other) {
+            return other.window.contains(base) || Window{base}.contains(other.window.base) ||
+                   (base - other.window.base) % kWindowSize == 0;
         };
-        if (std::ranges::none_of(earlier, overlaps)) return {base};
+        if (std::ranges::none_of(earlier, is_alike)) return {base};
     }
 }
 

@@ -44,3 +44,8 @@ def test_tls_and_temporary_files_raise_no_alarm():
 def test_stack_canaries_differ():
     script = "import ctypes; own = ctypes.CDLL(None).pthread_self; own.restype = ctypes.c_void_p; "
     assert python(script + "print(ctypes.c_uint64.from_address(own() + 0x28))").returncode == ALARM
+
+
+def test_a_hash_of_an_address_is_equal_and_its_fifth_byte_differs():
+    assert python("print(id(object()) >> 4 & 0xffff_ffff)", "-n", "8").returncode == 0
+    assert python("print(id(object()) >> 32 & 0xff)").returncode == ALARM
