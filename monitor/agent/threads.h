@@ -28,6 +28,7 @@ struct Thread {
     uint64_t fs_base, gs_base;
     uint64_t clear_id_address;
     uint64_t robust_list;
+    uint64_t hashed_address;
     stack_t signal_stack;
     size_t due_count;
     siginfo_t fault;

@@ -92,6 +92,8 @@ enum class SiteKind : uint8_t {
     AddressSeed,         // Turns a stack address into a seed.
     RandomFunction,      // The entry of a function (buffer, size) that fills the buffer and returns 1.
     RandomFunctionWithContext,
+    UpperHalf,     // Shifts an address right by 32 bits, for a hash.
+    HashFunction,  // The endbr64 at the entry of a function (bytes, size) that hashes the bytes.
 };
 
 struct Site {

@@ -41,6 +41,12 @@ def test_tls_and_temporary_files_raise_no_alarm():
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.parametrize("name", ["read_ahead", "shared_file", "spawned_child"])
+def test_gcc_optimises_as_on_linux(name):
+    command = ["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-S", "-o", "-", HERE / "behaviours" / f"{name}.c"]
+    assert outcome(mvee("run", "--", *command)) == (0, run(*command).stdout, "")
+
+
 def test_stack_canaries_differ():
     script = "import ctypes; own = ctypes.CDLL(None).pthread_self; own.restype = ctypes.c_void_p; "
     assert python(script + "print(ctypes.c_uint64.from_address(own() + 0x28))").returncode == ALARM

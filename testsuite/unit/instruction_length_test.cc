@@ -1,4 +1,4 @@
-// Capstone is the oracle, on all the code of this program and of the C library.
+// Capstone is the oracle, on all the code of the C and C++ libraries.
 #include "monitor/x86_64/supervisor/instruction_length.h"
 
 #include <gtest/gtest.h>
@@ -30,7 +30,8 @@ TEST_P(RealCode, HasTheLengthsThatCapstoneFinds) {
     EXPECT_GT(compared, 10'000);
 }
 
-INSTANTIATE_TEST_SUITE_P(Files, RealCode, testing::Values("/proc/self/exe", "/lib/x86_64-linux-gnu/libc.so.6"));
+INSTANTIATE_TEST_SUITE_P(Files, RealCode,
+                         testing::Values("/lib/x86_64-linux-gnu/libstdc++.so.6", "/lib/x86_64-linux-gnu/libc.so.6"));
 
 }  // namespace
 }  // namespace mvee::supervisor

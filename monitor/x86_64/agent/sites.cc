@@ -8,6 +8,7 @@
 #include "monitor/agent/call.h"
 #include "monitor/agent/process.h"
 #include "monitor/agent/program_memory.h"
+#include "monitor/agent/threads.h"
 #include "monitor/agent/transfers.h"
 
 namespace mvee::agent::sites {
@@ -79,6 +80,15 @@ void replace_random_function(Registers& registers, uint64_t buffer, int64_t size
     registers.stack_pointer += sizeof(uint64_t);
 }
 
+void neutralise_hashed_address(Registers& registers) {
+    // Another thread may run before the function has read it.
+    uint64_t& neutral = threads::current->hashed_address;
+    const auto word = registers.rsi == sizeof neutral ? load<uint64_t>(registers.rdi) : std::nullopt;
+    if (!word || !process.window.contains(*word)) return;
+    neutral = process.window.to_neutral(*word);
+    registers.rdi = to_word(&neutral);
+}
+
 void emulate(Registers& registers, uint64_t address, Site site) {
     registers.instruction_pointer = address + site.length;
     switch (site.kind) {
@@ -88,6 +98,12 @@ void emulate(Registers& registers, uint64_t address, Site site) {
         case SiteKind::Identify: identify_processor(registers); break;
         case SiteKind::Random:
         case SiteKind::AddressSeed: load_random(registers, site); break;
+        case SiteKind::UpperHalf: {
+            uint64_t& address = registers.numbered(site.target_register);
+            address = process.window.to_neutral(address) >> 32;
+            break;
+        }
+        case SiteKind::HashFunction: neutralise_hashed_address(registers); break;
         case SiteKind::RandomFunction:
             replace_random_function(registers, registers.rdi, static_cast<int>(registers.rsi));
             break;

@@ -59,10 +59,13 @@ bool is_instruction(CodeFile& file, size_t offset) {
     return before.size() >= 6 && std::ranges::count_if(before, is_everyday) * 10 >= ssize(before) * 9;
 }
 
-uint8_t register_number(Bytes instruction, uint8_t field, uint8_t extension_bit) {
-    const auto is_rex = [](std::byte byte) { return (static_cast<uint8_t>(byte) & 0xf0) == 0x40; };
-    const auto rex = std::ranges::find_if(instruction.first(2), is_rex);
-    return field | (rex != instruction.first(2).end() && (static_cast<uint8_t>(*rex) & extension_bit) != 0 ? 8 : 0);
+std::string_view text_of(const CodeFile& file) {
+    return {reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()};
+}
+
+// For a shift of four bytes, which begins with a REX prefix.
+uint8_t shifted_register(Bytes bytes, size_t offset, const Instruction& shift) {
+    return (shift.detail.modrm & 7) | (static_cast<uint8_t>(bytes[offset]) & 1) << 3;
 }
 
 // rdrand, rdseed and rdpid share an opcode, and may have prefixes.
@@ -103,7 +106,7 @@ void find_address_seed(CodeFile& file, size_t landmark, size_t range, uint8_t bi
                 continue;
             const x86_reg base = earlier.detail.operands[1].mem.base;
             if (earlier.id == X86_INS_LEA && (base == X86_REG_RSP || base == X86_REG_RBP)) {
-                const uint8_t number = register_number(bytes.subspan(offset, 4), shift->detail.modrm & 7, 1);
+                const uint8_t number = shifted_register(bytes, offset, *shift);
                 sites.push_back({offset, SiteKind::AddressSeed, static_cast<uint8_t>(shift->size), number, 8});
             }
             break;
@@ -136,11 +139,30 @@ void examine_candidate(CodeFile& file, size_t offset, std::vector<Site>& sites) 
 void find_ruby_seeds(CodeFile& file, std::vector<Site>& sites) {
     constexpr std::string_view kAtomicAdd = "\xf0\x0f\xc1";
     if (!file.find_exported_function("rb_genrand_real")) return;
-    const std::string_view text(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
+    const std::string_view text = text_of(file);
     for (const auto [start, end] : file.code()) {
         for (size_t offset = text.find(kAtomicAdd, start); offset < end; offset = text.find(kAtomicAdd, offset + 1)) {
             find_address_seed(file, offset, kContext, 32, sites);
         }
+    }
+}
+
+// GNU's libiberty hashes all bits of an address, and gcc allocates in the order of such hashes.
+void find_address_hashes(CodeFile& file, std::vector<Site>& sites) {
+    constexpr std::string_view kBranchTarget = "\xf3\x0f\x1e\xfa", kPointerSeed = "\x34\x52\x13\x42";
+    const auto entry = file.find_exported_function("iterative_hash");
+    const std::string_view text = text_of(file);
+    if (!entry || *entry > text.size() || !text.substr(*entry).starts_with(kBranchTarget)) return;
+    sites.push_back({*entry, SiteKind::HashFunction, kBranchTarget.size(), 0, 0});
+
+    // If the other function has been inlined somewhere, its copies must go on agreeing.
+    const size_t seed = text.find(kPointerSeed);
+    if (seed == std::string_view::npos || text.rfind(kPointerSeed) - seed > 2 * kContext) return;
+    const size_t offset = seed + kPointerSeed.size();
+    const auto shift = decode(file.bytes(), offset);
+    if (shift && shift->id == X86_INS_SAR && shift->size == 4 && text[offset + 3] == 32 &&
+        is_instruction(file, offset)) {
+        sites.push_back({offset, SiteKind::UpperHalf, 4, shifted_register(file.bytes(), offset, *shift), 8});
     }
 }
 
@@ -166,6 +188,7 @@ std::vector<Site> find_sites(Bytes bytes) {
     if (file.code().empty()) return sites;
     find_generators(file, sites);
     find_ruby_seeds(file, sites);
+    find_address_hashes(file, sites);
     std::ranges::sort(sites, {}, &Site::file_offset);
     const auto duplicates = std::ranges::unique(sites, {}, &Site::file_offset);
     sites.erase(duplicates.begin(), duplicates.end());
