@@ -1,6 +1,6 @@
 // cluster-bench measures the cluster beside a bare CometBFT network of the same size, on this machine.
 //
-// Usage: MVEE_BIN=../build/bin go run ./cmd/cluster-bench [-period 10s] [speed] [refresh] [rotation]
+// Usage: MVEE_BIN=../build/bin go run ./cmd/cluster-bench [-period 10s] [-epoch 1s] [speed] [refresh] [rotation]
 package main
 
 import (
@@ -30,6 +30,7 @@ const (
 
 var (
 	period  = flag.Duration("period", 10*time.Second, "how long each measurement lasts")
+	epoch   = flag.Duration("epoch", site.MinEpoch, "the epoch for which the cost of refresh is measured")
 	verbose = flag.Bool("v", false, "show the clusters' logs")
 	parts   = map[string]func(bench){"speed": bench.speed, "refresh": bench.refresh, "rotation": bench.rotation}
 )
@@ -80,7 +81,7 @@ func (b bench) refresh() {
 		for _, setting := range []struct {
 			epoch time.Duration
 			total *sample
-		}{{never, &calm}, {site.MinEpoch, &refreshing}} {
+		}{{never, &calm}, {*epoch, &refreshing}} {
 			live := b.start(setting.epoch)
 			setting.total.extend(drive(manyInFlight, warmup, b.period, live.write))
 			refreshes += live.status().Epoch

@@ -24,6 +24,8 @@ func Find() (Layout, error) {
 		if layout.Prefix, err = filepath.Abs(filepath.Join(bin, "..")); err != nil {
 			return layout, err
 		}
+		// Replicas inherit the variable, and run in other folders.
+		os.Setenv("MVEE_BIN", filepath.Join(layout.Prefix, "bin"))
 	}
 	if _, err := os.Stat(layout.Mvee()); err != nil {
 		return layout, fmt.Errorf("cannot find mvee; build it, or name its folder in MVEE_BIN: %w", err)
