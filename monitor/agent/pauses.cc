@@ -1,5 +1,6 @@
 #include "monitor/agent/pauses.h"
 
+#include <algorithm>
 #include <ctime>
 
 #include "monitor/agent/call.h"
@@ -16,17 +17,35 @@ namespace {
 constexpr int64_t kMillisecond = 1'000'000;
 constexpr int64_t kSignalGrace = 10 * kMillisecond;
 constexpr int64_t kTimeToNoticeSignal = kMillisecond / 3;
-constexpr int64_t kComputingGrace = 50 * kMillisecond;
-constexpr int64_t kSynchronisingGrace = 2000 * kMillisecond;
+// A small loop may be waiting for another thread. Larger code most likely comes to a call, and takes locks on its way.
+constexpr int64_t kSmallLoopGrace = 50 * kMillisecond;
+constexpr int64_t kComputingGrace = 5000 * kMillisecond;
+constexpr size_t kInstructionsInSmallLoop = 64;
 
 constexpr int kStepsToSeeSpin = 48;
 constexpr int kStepsToSeeSynchronising = 400;
+
+// The instructions on which the thread has been seen since some time.
+struct Loop {
+    int64_t start;
+    size_t size;
+    std::array<uint64_t, kInstructionsInSmallLoop> instructions;
+
+    // Returns false if it is no small loop.
+    bool add(uint64_t instruction) {
+        if (std::count(instructions.begin(), instructions.begin() + size, instruction) != 0) return true;
+        if (size == instructions.size()) return false;
+        instructions[size++] = instruction;
+        return true;
+    }
+};
 
 // The stretch between two calls in which the variant is.
 struct Gap {
     uint64_t position = UINT64_MAX;
     int64_t start;
     int64_t signal_grace;
+    Loop loop;
 };
 constinit Gap gap{};
 
@@ -43,8 +62,7 @@ struct State {
 
 struct Probe {
     int steps_left;
-    bool accepts_computing;
-    bool saw_synchronising;
+    bool accepts_loop;
     PauseRequest request;
     State first;
 };
@@ -71,7 +89,11 @@ void pause(PauseRequest request) {
 
 void step(Registers& registers) {
     const InstructionKind kind = classify_instruction(registers.instruction_pointer);
-    if (kind == InstructionKind::Atomic) probe.saw_synchronising = true;
+    if (kind == InstructionKind::Atomic) probe.accepts_loop = false;
+    if (!gap.loop.add(registers.instruction_pointer)) {
+        gap.loop = {cpu_time(), 0, {}};
+        probe.accepts_loop = false;
+    }
     if (kind == InstructionKind::RevealsStepping) probe.steps_left = 0;
     registers.set_stepping(probe_is_under_way());
 }
@@ -82,18 +104,17 @@ void consider(Registers& registers) {
     const PauseRequest request = channel.pause_request();
     if (request.reason() == PauseReason::None) return;
     const int64_t now = cpu_time();
-    if (gap.position != channel.position()) gap = {channel.position(), now, kSignalGrace};
+    if (gap.position != channel.position()) gap = {channel.position(), now, kSignalGrace, {now, 0, {}}};
     const int64_t elapsed = now - gap.start;
 
-    if (elapsed >= (request.reason() == PauseReason::Signal ? gap.signal_grace : kSynchronisingGrace)) {
+    if (elapsed >= (request.reason() == PauseReason::Signal ? gap.signal_grace : kComputingGrace)) {
         pause(request);
         return;
     }
     // Where a spin is stopped makes no difference.
-    const bool accepts_computing = elapsed >= kComputingGrace;
-    probe = {.steps_left = accepts_computing ? kStepsToSeeSynchronising : kStepsToSeeSpin,
-             .accepts_computing = accepts_computing,
-             .saw_synchronising = false,
+    const bool accepts_loop = now - gap.loop.start >= kSmallLoopGrace;
+    probe = {.steps_left = accepts_loop ? kStepsToSeeSynchronising : kStepsToSeeSpin,
+             .accepts_loop = accepts_loop,
              .request = request,
              .first = state_of(registers)};
     step(registers);
@@ -104,8 +125,8 @@ bool probe_is_under_way() { return probe.steps_left > 0; }
 void continue_probe(Registers& registers) {
     const bool spins = registers.instruction_pointer == probe.first.registers.instruction_pointer &&
                        state_of(registers) == probe.first;
-    const bool only_computes = --probe.steps_left == 0 && probe.accepts_computing && !probe.saw_synchronising;
-    if (spins || only_computes) {
+    const bool only_loops = --probe.steps_left == 0 && probe.accepts_loop;
+    if (spins || only_loops) {
         probe.steps_left = 0;
         registers.set_stepping(false);
         pause(probe.request);
@@ -124,7 +145,8 @@ void abandon_probe(Registers& registers) {
 void note_return_from_handler(uint64_t stack_pointer) {
     if (stack_pointer != forced_handler_return) return;
     forced_handler_return = 0;
-    gap = {channel.position(), cpu_time(), kTimeToNoticeSignal};
+    const int64_t now = cpu_time();
+    gap = {channel.position(), now, kTimeToNoticeSignal, {now, 0, {}}};
 }
 
 }  // namespace mvee::agent::pauses
