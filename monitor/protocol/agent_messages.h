@@ -94,6 +94,7 @@ enum class SiteKind : uint8_t {
     RandomFunctionWithContext,
     UpperHalf,     // Shifts an address right by 32 bits, for a hash.
     HashFunction,  // The endbr64 at the entry of a function (bytes, size) that hashes the bytes.
+    Multiplier,    // A constant of a generator that an address seeds. It becomes zero, and needs no trap.
 };
 
 struct Site {

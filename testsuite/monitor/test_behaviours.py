@@ -2,7 +2,7 @@
 
 import pytest
 
-from monitor.harness import ALARM, HERE, MVEE, PROGRAMS, mvee, python, run
+from monitor.harness import ALARM, HERE, MVEE, PROGRAMS, PYTHON, mvee, python, run
 
 NAMES = sorted(source.stem for source in (HERE / "behaviours").glob("*.c"))
 MODES = {"default": [], "strict": ["--strict"], "unpatched": ["--no-patching"], "three": ["-n", "3"]}
@@ -45,6 +45,16 @@ def test_tls_and_temporary_files_raise_no_alarm():
 def test_gcc_optimises_as_on_linux(name):
     command = ["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-S", "-o", "-", HERE / "behaviours" / f"{name}.c"]
     assert outcome(mvee("run", "--", *command)) == (0, run(*command).stdout, "")
+
+
+def test_jemalloc_puts_large_blocks_at_equal_offsets():
+    script = """if True:
+        import ctypes
+        allocate = ctypes.CDLL(None).mallocx
+        allocate.restype = ctypes.c_void_p
+        print([allocate(100_000, 0) % 4096 for _ in range(100)])"""
+    result = mvee("run", "-n", "4", "--", "env", "LD_PRELOAD=libjemalloc.so.2", PYTHON, "-c", script)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_stack_canaries_differ():

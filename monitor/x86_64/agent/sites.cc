@@ -104,6 +104,7 @@ void emulate(Registers& registers, uint64_t address, Site site) {
             break;
         }
         case SiteKind::HashFunction: neutralise_hashed_address(registers); break;
+        case SiteKind::Multiplier: break;
         case SiteKind::RandomFunction:
             replace_random_function(registers, registers.rdi, static_cast<int>(registers.rsi));
             break;
@@ -116,6 +117,11 @@ void emulate(Registers& registers, uint64_t address, Site site) {
 }  // namespace
 
 void trap(uint64_t address, const Site& site) {
+    if (site.kind == SiteKind::Multiplier) {
+        constexpr uint64_t kZero = 0;
+        guarded_copy(reinterpret_cast<void*>(address), &kZero, sizeof kZero);
+        return;
+    }
     if (traps == nullptr) traps = reserve<Trap>(kMaxTraps);
     if (trap_count == kMaxTraps) give_up();
     guarded_copy(reinterpret_cast<void*>(address), &kBreakpoint, 1);

@@ -166,6 +166,23 @@ void find_address_hashes(CodeFile& file, std::vector<Site>& sites) {
     }
 }
 
+// jemalloc draws the offsets of large blocks, and the times of purging, from generators that it seeds with addresses.
+// Any constant serves as well. Other generators share the multiplier, so only jemalloc's own library is changed.
+void find_jemalloc_multipliers(CodeFile& file, std::vector<Site>& sites) {
+    constexpr std::string_view kMultiplier = "\x2d\x7f\x95\x4c\x2d\xf4\x51\x58";
+    constexpr size_t kOpcodeLength = 2;
+    const std::string_view text = text_of(file);
+    if (!file.find_exported_function("mallocx") || !text.contains("libjemalloc.so")) return;
+    for (const auto [start, end] : file.code()) {
+        for (size_t offset = text.find(kMultiplier, start + kOpcodeLength); offset < end;
+             offset = text.find(kMultiplier, offset + 1)) {
+            const auto load = decode(file.bytes(), offset - kOpcodeLength);
+            if (load && load->id == X86_INS_MOVABS)
+                sites.push_back({offset, SiteKind::Multiplier, kMultiplier.size(), 0, 0});
+        }
+    }
+}
+
 // OpenSSL mixes addresses into its generator, so its callers get the kernel's numbers instead.
 void find_generators(const CodeFile& file, std::vector<Site>& sites) {
     if (!file.find_exported_function("RAND_bytes")) return;
@@ -187,6 +204,7 @@ std::vector<Site> find_sites(Bytes bytes) {
     }
     if (file.code().empty()) return sites;
     find_generators(file, sites);
+    find_jemalloc_multipliers(file, sites);
     find_ruby_seeds(file, sites);
     find_address_hashes(file, sites);
     std::ranges::sort(sites, {}, &Site::file_offset);
