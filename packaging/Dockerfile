@@ -3,6 +3,8 @@
 FROM debian:12 AS build
 COPY . /source
 WORKDIR /source
+# Debian's CMake is too old.
+RUN apt-get update && apt-get install -y --no-install-recommends python3-pip && pip install --break-system-packages 'cmake>=4.4'
 RUN MVEE_BUILD=/build scripts/build -DMVEE_TESTS=OFF && cd /build && cpack
 
 FROM debian:12-slim

@@ -1,6 +1,5 @@
 # The programs that the monitor's tests run.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/testsuite)
-set(CMAKE_C_STANDARD 23)
 add_compile_definitions(_GNU_SOURCE FMT_HEADER_ONLY)
 
 file(GLOB behaviours CONFIGURE_DEPENDS monitor/behaviours/*.c)
