@@ -7,7 +7,7 @@ import (
 )
 
 func pooled(session int, sequence uint64, size int, requests ...[]byte) *wire.Sealed {
-	return &wire.Sealed{Batch: wire.Batch{Sequence: sequence, Requests: requests},
+	return &wire.Sealed{Sequence: sequence, Requests: requests,
 		Bytes: make([]byte, size), Origin: wire.Hash(wire.Encode(session))}
 }
 

@@ -46,10 +46,9 @@ func Create(dir string, plan Plan) (*Site, error) {
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		return nil, fmt.Errorf("%s is not empty", dir)
 	}
-	site := &Site{Dir: absolute, Config: Config{
+	site := &Site{Dir: absolute,
 		Versioned: currentVersion, ID: wire.Random(), Service: wire.Hash(plan.Service),
-		Epoch: Duration(plan.Epoch), SlowRecovery: Duration(30 * time.Second), Hosts: hosts,
-	}}
+		Epoch: Duration(plan.Epoch), SlowRecovery: Duration(30 * time.Second), Hosts: hosts}
 	if err := site.populate(plan); err != nil {
 		return nil, err
 	}
