@@ -53,13 +53,18 @@ long substitute(Descriptor file, const Descriptor& contents, FileKind kind) {
     return file.release();
 }
 
-long judge(const Call& call, Descriptor file) {
+Judgement ask_judge(const Descriptor& file, Descriptor& text) {
     // A variant's memory map is only true once all have come this far.
     process().variants->await_agreement();
     const RaisedLimit limit(RLIMIT_NOFILE);
+    return supervisor::ask(JudgeOrder{}, std::array{file.get()}, &text).judgement;
+}
+
+long judge(const Call& call, Descriptor file) {
     const Program& program = process().program;
     Descriptor text;
-    const Judgement judgement = supervisor::ask(JudgeOrder{}, std::array{file.get()}, &text).judgement;
+    const Judgement judgement = ask_judge(file, text);
+    const RaisedLimit limit(RLIMIT_NOFILE);
     switch (judgement) {
         case Judgement::Absent: return -ENOENT;
         case Judgement::Forbidden: return refuse(call.row.number, 0, EACCES, "the memory of a process");
@@ -96,6 +101,13 @@ long open_file(Twin& twin, Call& call) {
     if (call.opened && status.st_blocks > 0 && (opening.flags & O_DIRECT) == 0)
         process().descriptors.note_exclusive(fd);
     return fd;
+}
+
+std::string read_memory_map() {
+    const Descriptor file(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+    Descriptor text;
+    if (file) ask_judge(file, text);
+    return text ? read_file(link_to(text.get())) : "";
 }
 
 }  // namespace mvee::executor

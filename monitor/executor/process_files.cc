@@ -5,6 +5,7 @@
 
 #include <charconv>
 
+#include "monitor/executor/opening.h"
 #include "monitor/executor/process.h"
 #include "monitor/executor/supervisor_link.h"
 
@@ -16,6 +17,9 @@ constexpr std::string_view kAllocatorOptionsLink = "/etc/malloc.conf";
 
 constexpr size_t kAddressDigits = 12;
 constexpr int kRelocatedDigits = 4;
+
+// The library is patched instead, which costs far less than the options do.
+bool has_jemalloc_library() { return read_memory_map().contains("/libjemalloc.so"); }
 
 long put_link(const Call& call, size_t index, std::string_view target) {
     const size_t size = std::min<size_t>(target.size(), call.integer(index + 1));
@@ -39,7 +43,7 @@ long read_symbolic_link(Twin& twin, Call& call) {
     if (path == nullptr || call.integer(path_index + 2) <= 0) return result;
     if (result >= 0 && names_own_executable(path)) return put_link(call, path_index + 1, process().program.path);
     const std::string& options = process().settings.policy.jemalloc_options;
-    if (result == -ENOENT && path == kAllocatorOptionsLink && !options.empty())
+    if (result == -ENOENT && path == kAllocatorOptionsLink && !options.empty() && !has_jemalloc_library())
         return put_link(call, path_index + 1, options);
     return result;
 }

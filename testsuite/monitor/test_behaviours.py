@@ -57,6 +57,12 @@ def test_jemalloc_puts_large_blocks_at_equal_offsets():
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.parametrize(("preload", "is_told"), [("", True), ("libjemalloc.so.2", False)])
+def test_only_an_unpatched_jemalloc_is_given_options(preload, is_told):
+    result = mvee("run", "--", "env", f"LD_PRELOAD={preload}", "readlink", "/etc/malloc.conf")
+    assert ("dirty_decay_ms" in result.stdout) == is_told
+
+
 def test_stack_canaries_differ():
     script = "import ctypes; own = ctypes.CDLL(None).pthread_self; own.restype = ctypes.c_void_p; "
     assert python(script + "print(ctypes.c_uint64.from_address(own() + 0x28))").returncode == ALARM
