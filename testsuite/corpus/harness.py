@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 from xml.etree import ElementTree
 
 from toolchain.harness import BIN, CC, PLAIN_CC, WARNINGS, Word, output, run
@@ -16,8 +15,6 @@ HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE / "programs"
 RUNNER = BIN.parent / "lib/mvee/mvee-corpus"
 COMPILERS: dict[str, Word] = {"stock": PLAIN_CC, "mvee-cc": CC}
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ def replay(*arguments: Word, programs: Path | None = None) -> Replay:
         return Replay(process, ElementTree.parse(junit).getroot())
 
 
-def in_parallel(work: Callable[[Item], object], items: Iterable[Item]) -> None:
+def in_parallel[Item](work: Callable[[Item], object], items: Iterable[Item]) -> None:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(work, items))
 
