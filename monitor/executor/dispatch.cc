@@ -124,7 +124,12 @@ long perform_checked(Twin& twin, Call& call) {
                                      call.arguments[3]);
         case SYS_rt_sigprocmask: return change_mask(twin, call);
         case SYS_rt_sigreturn: twin.signals.set_mask(call.arguments[0]); return 0;
-        case SYS_kill: return send_signal(twin, call);
+        case SYS_kill:
+        case SYS_tkill:
+        case SYS_rt_sigqueueinfo:
+        case SYS_pidfd_send_signal: return send_signal(twin, call, call.integer(1));
+        case SYS_tgkill:
+        case SYS_rt_tgsigqueueinfo: return send_signal(twin, call, call.integer(2));
         case kFault: return take_fault(twin, call);
 
         case SYS_clone: return clone_task(twin, call.arguments[0]);
@@ -145,7 +150,8 @@ bool may_block(const RequestView& request) {
     const Row& row = *request.row;
     if (row.has(kBlocksOnDescriptor)) return process().descriptors.may_block(request);
     // A process that stops itself must not keep the baton from the others.
-    if (row.number == SYS_kill || row.number == SYS_tkill || row.number == SYS_tgkill) {
+    if (row.number == SYS_kill || row.number == SYS_tkill || row.number == SYS_tgkill ||
+        row.number == SYS_rt_sigqueueinfo || row.number == SYS_rt_tgsigqueueinfo) {
         const auto target = static_cast<pid_t>(request.header.arguments[0]);
         return process().shares_baton && (target == 0 || target == -getpgrp() || process().has_thread(target));
     }

@@ -22,12 +22,11 @@ long change_mask(Twin& twin, Call& call) {
     return call.is_null(2) ? 0 : call.put(2, old);
 }
 
-long send_signal(Twin& twin, const Call& call) {
+long send_signal(Twin& twin, const Call& call, int signal) {
     constexpr useconds_t kTimeToStop = 5000;
     const long result = twin.run(call);
     // The target may be next in line for the baton, and must have left the line before it is handed on.
-    if (result == 0 && process().shares_baton && !call.may_block && call.integer(1) >= SIGSTOP &&
-        call.integer(1) <= SIGTTOU)
+    if (result == 0 && process().shares_baton && !call.may_block && signal >= SIGSTOP && signal <= SIGTTOU)
         usleep(kTimeToStop);
     return result;
 }

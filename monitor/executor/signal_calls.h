@@ -6,7 +6,7 @@ namespace mvee::executor {
 
 long change_mask(Twin& twin, Call& call);
 
-long send_signal(Twin& twin, const Call& call);
+long send_signal(Twin& twin, const Call& call, int signal);
 
 // The same fault in all variants is the program's own.
 long take_fault(Twin& twin, const Call& call);
