@@ -22,13 +22,20 @@ const (
 	dodgerVariable = "TEST_DODGER"
 )
 
-func chooseFront(honest *replica.Replica) wire.Replica {
-	switch fmt.Sprint(honest.Slot) {
-	case os.Getenv(liarVariable):
-		return &liar{Replica: honest}
-	case os.Getenv(dodgerVariable):
+// misbehaviours is indexed by the variable that names the slot.
+var misbehaviours = map[string]func(*replica.Replica) wire.Replica{
+	liarVariable: func(honest *replica.Replica) wire.Replica { return &liar{Replica: honest} },
+	dodgerVariable: func(honest *replica.Replica) wire.Replica {
 		hide(honest.Dir)
 		return dodger{honest}
+	},
+}
+
+func chooseFront(honest *replica.Replica) wire.Replica {
+	for variable, misbehave := range misbehaviours {
+		if os.Getenv(variable) == fmt.Sprint(honest.Slot) {
+			return misbehave(honest)
+		}
 	}
 	return honest
 }

@@ -1,6 +1,6 @@
 // cluster-bench measures the cluster beside a bare CometBFT network of the same size, on this machine.
 //
-// Usage: MVEE_BIN=../build/bin go run ./cmd/cluster-bench [-period 10s] [-epoch 1s] [speed] [refresh] [rotation]
+// Usage: MVEE_BIN=../build/bin go run ./cmd/cluster-bench [-period 10s] [-epoch 1s] [PART...]
 package main
 
 import (
@@ -9,9 +9,11 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,11 +44,12 @@ func main() {
 		log.Fatal(runBareNode(flag.Arg(1)))
 	}
 	chosen := flag.Args()
+	all := slices.Sorted(maps.Keys(parts))
 	if len(chosen) == 0 {
-		chosen = []string{"speed", "refresh", "rotation"}
+		chosen = all
 	}
 	if slices.ContainsFunc(chosen, func(name string) bool { return parts[name] == nil }) {
-		log.Fatal("the parts are speed, refresh and rotation")
+		log.Fatal("the parts are ", strings.Join(all, ", "))
 	}
 	b := bench{must(install.Find()), must(os.MkdirTemp("", "cluster-bench-")), *period}
 	defer os.RemoveAll(b.scratch)

@@ -38,9 +38,9 @@ type bench struct {
 	period  time.Duration
 }
 
-func (b bench) newSite(epoch time.Duration) *site.Site {
+func (b bench) newSite(epoch time.Duration, options ...string) *site.Site {
 	dir := must(os.MkdirTemp(b.scratch, "site-"))
-	command := exec.Command(b.layout.Mvee(), "cluster", "init", dir, "--epoch", epoch.String())
+	command := exec.Command(b.layout.Mvee(), append([]string{"cluster", "init", dir, "--epoch", epoch.String()}, options...)...)
 	command.Stderr = os.Stderr
 	must(command.Output())
 	return must(site.Load(dir))

@@ -33,6 +33,9 @@ func initCommand() *cobra.Command {
 			plan.Replicas = len(plan.Hosts)
 		}
 		plan.Mvee = layout.Mvee()
+		if frontEnds[service] != nil {
+			plan.Gateway = service
+		}
 		if plan.Service, err = readService(layout, service); err != nil {
 			return err
 		}

@@ -11,54 +11,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"mvee/cluster/client"
 	"mvee/cluster/internal/await"
 	"mvee/cluster/internal/child"
 	"mvee/cluster/internal/controller"
-	"mvee/cluster/internal/gateway"
 	"mvee/cluster/internal/install"
 	"mvee/cluster/internal/site"
 )
-
-type gatewayFlags struct {
-	listen      string
-	allowRemote bool
-}
-
-func (g *gatewayFlags) addTo(command *cobra.Command) {
-	command.Flags().StringVar(&g.listen, "listen", "127.0.0.1:6380", "where Redis clients connect")
-	command.Flags().BoolVar(&g.allowRemote, "allow-remote", false, "let --listen be an address that other machines reach")
-}
-
-// open returns the function that serves.
-func (g *gatewayFlags) open(dir string) (func(context.Context), error) {
-	cluster, err := client.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := gateway.Listen(g.listen, g.allowRemote)
-	if err != nil {
-		return nil, err
-	}
-	log.Print("Redis clients can connect to ", listener.Addr())
-	return func(ctx context.Context) { gateway.Serve(ctx, listener, cluster) }, nil
-}
-
-func gatewayCommand() *cobra.Command {
-	var flags gatewayFlags
-	command := &cobra.Command{Use: "gateway DIR", Short: "Serve Redis clients from a running cluster", Args: operands}
-	flags.addTo(command)
-	command.RunE = func(_ *cobra.Command, arguments []string) error {
-		ctx, stop := untilSignal(command)
-		defer stop()
-		serve, err := flags.open(arguments[0])
-		if err == nil {
-			serve(ctx)
-		}
-		return err
-	}
-	return command
-}
 
 func hostCommand() *cobra.Command {
 	command := &cobra.Command{Use: "host DIR NUMBER", Short: "Run one host's controller and replica", Args: operands}
@@ -90,7 +48,7 @@ func upCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		serve, err := flags.open(cluster.Dir)
+		serve, err := flags.open(cluster)
 		if err != nil {
 			return err
 		}
@@ -98,7 +56,7 @@ func upCommand() *cobra.Command {
 		for slot := range cluster.Hosts {
 			hosts.Go(func() error { return keepHost(ctx, layout, cluster.Dir, slot) })
 		}
-		serve(ctx)
+		hosts.Go(func() error { return serve(ctx) })
 		return hosts.Wait()
 	}
 	return command

@@ -32,15 +32,15 @@ type Backend interface {
 	Read(context.Context, ...[]byte) ([]client.Result, error)
 }
 
-// Listen refuses an address that other machines can reach unless told to: the Redis side has no password and no
-// encryption.
+// Listen refuses an address that other machines can reach unless told to: a gateway's clients use no password
+// and no encryption.
 func Listen(address string, allowRemote bool) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: %w", address, err)
 	}
 	if !resolved.IP.IsLoopback() && !allowRemote {
-		return nil, fmt.Errorf("%s is not a loopback address, and whoever reaches the gateway can use the store; "+
+		return nil, fmt.Errorf("%s is not a loopback address, and whoever reaches the gateway can use the service; "+
 			"run it beside the clients, or add --allow-remote", address)
 	}
 	return net.ListenTCP("tcp", resolved)

@@ -24,6 +24,8 @@ type Config struct {
 	Versioned
 	ID      wire.Digest `json:"id"`
 	Service wire.Digest `json:"service"`
+	// Gateway names the protocol that the service's clients speak. Empty means Redis.
+	Gateway string `json:"gateway,omitempty"`
 	// The replicas compute with Epoch, so every host must have the same value.
 	Epoch        Duration   `json:"epoch"`
 	SlowRecovery Duration   `json:"slow_recovery"`

@@ -24,6 +24,7 @@ const (
 // Plan describes a new cluster.
 type Plan struct {
 	Service  []byte // a program built with mvee-cc
+	Gateway  string
 	Epoch    time.Duration
 	Replicas int
 	Hosts    []string // HOST or HOST:PORT for each replica; all on loopback if empty
@@ -47,7 +48,7 @@ func Create(dir string, plan Plan) (*Site, error) {
 		return nil, fmt.Errorf("%s is not empty", dir)
 	}
 	site := &Site{Dir: absolute,
-		Versioned: currentVersion, ID: wire.Random(), Service: wire.Hash(plan.Service),
+		Versioned: currentVersion, ID: wire.Random(), Service: wire.Hash(plan.Service), Gateway: plan.Gateway,
 		Epoch: Duration(plan.Epoch), SlowRecovery: Duration(30 * time.Second), Hosts: hosts}
 	if err := site.populate(plan); err != nil {
 		return nil, err

@@ -41,7 +41,7 @@ func (s *Site) writeUnits(mvee string) error {
 	}
 	return errors.Join(
 		write("mvee-host@.service", "mvee cluster: controller and replica %i", "host "+folder+" %i"),
-		write("mvee-gateway.service", "mvee cluster: Redis gateway", "gateway "+folder))
+		write("mvee-gateway.service", "mvee cluster: gateway", "gateway "+folder))
 }
 
 func unitWord(text string) string { return strconv.Quote(strings.ReplaceAll(text, "%", "%%")) }
