@@ -1,72 +1,169 @@
 package link
 
 import (
-	"bytes"
 	"context"
 	"crypto/ed25519"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
-	"net/url"
+	"sync"
 	"time"
 
 	"mvee/cluster/internal/wire"
 )
 
 const (
-	maxResponseBytes = 16 << 20
-	maxCallsPerPeer  = 128
+	// MaxResponseBytes bounds the answer to a call.
+	MaxResponseBytes = 16 << 20
+
+	maxCallsPerPeer = 128
+	maxReasonBytes  = 256
+	dialTimeout     = 2 * time.Second
 )
 
 // Peer is one key at one address.
 type Peer struct {
-	Key       wire.Key
-	address   string
-	transport *http.Transport
-	calls     chan struct{}
+	Key      wire.Key
+	own      ed25519.PrivateKey
+	address  string
+	lifetime context.Context
+	close    context.CancelCauseFunc
+
+	mutex    sync.Mutex
+	attempt  *attempt
+	lastCall uint32
+	waiting  map[uint32]chan<- frame
+}
+
+// attempt is a connection, or the making of one that all callers wait for.
+type attempt struct {
+	done   chan struct{}
+	stream *stream
+	err    error
 }
 
 // NewPeer connects on the first call, and again whenever the connection has been lost.
 func NewPeer(own ed25519.PrivateKey, address string, key wire.Key) *Peer {
-	return &Peer{Key: key, address: address, calls: make(chan struct{}, maxCallsPerPeer), transport: &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 2 * time.Second}).DialContext,
-		TLSClientConfig:     tlsConfig(own, func(found wire.Key) bool { return found == key }),
-		TLSHandshakeTimeout: 5 * time.Second,
-		Protocols:           onlyHTTP2(),
-		HTTP2:               &keepAlive,
-		MaxConnsPerHost:     1,
-		IdleConnTimeout:     time.Minute,
-		DisableCompression:  true,
-	}}
+	peer := &Peer{Key: key, own: own, address: address, waiting: map[uint32]chan<- frame{}}
+	peer.lifetime, peer.close = context.WithCancelCause(context.Background())
+	return peer
 }
 
-// Close drops the connection: now if it is idle, else a while after its last call.
-func (p *Peer) Close() { p.transport.CloseIdleConnections() }
+// Close drops the connection and ends its calls.
+func (p *Peer) Close() { p.close(net.ErrClosed) }
 
 // Call makes one call. It fails at once if too many are waiting, so that a silent peer holds little memory.
 func Call[Request, Response any](ctx context.Context, peer *Peer, path wire.Path[Request, Response], request Request,
 ) (response Response, err error) {
+	answer, err := peer.exchange(ctx, frame{kind: kindCall, path: string(path), body: wire.Encode(request)})
+	if err != nil {
+		return response, err
+	}
+	if answer.kind != kindReply {
+		return response, fmt.Errorf("refused: %q", answer.body[:min(len(answer.body), maxReasonBytes)])
+	}
+	return wire.Decode[Response](answer.body)
+}
+
+func (p *Peer) exchange(ctx context.Context, call frame) (frame, error) {
+	if len(call.body) > maxRequestBytes {
+		return frame{}, fmt.Errorf("a call of %d bytes exceeds the limit of %d", len(call.body), maxRequestBytes)
+	}
+	answers := make(chan frame, 1)
+	connection, err := p.begin(&call, answers)
+	if err != nil {
+		return frame{}, err
+	}
+	defer p.end(call.call)
 	select {
-	case peer.calls <- struct{}{}:
-		defer func() { <-peer.calls }()
-	default:
-		return response, errors.New("too many calls are unanswered")
+	case <-connection.done:
+	case <-ctx.Done():
+		return frame{}, ctx.Err()
 	}
-	target := url.URL{Scheme: "https", Host: peer.address, Path: string(path)}
-	call, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(wire.Encode(request)))
+	if connection.err != nil {
+		return frame{}, connection.err
+	}
+	if err := connection.stream.send(ctx, call); err != nil {
+		return frame{}, err
+	}
+	select {
+	case answer := <-answers:
+		return answer, nil
+	case <-connection.stream.Done():
+		return frame{}, context.Cause(connection.stream)
+	case <-ctx.Done():
+		go connection.stream.send(p.lifetime, frame{kind: kindCancel, call: call.call})
+		return frame{}, ctx.Err()
+	}
+}
+
+// begin numbers the call.
+func (p *Peer) begin(call *frame, answers chan<- frame) (*attempt, error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if len(p.waiting) >= maxCallsPerPeer {
+		return nil, errors.New("too many calls are unanswered")
+	}
+	p.lastCall++
+	call.call, p.waiting[p.lastCall] = p.lastCall, answers
+	if p.attempt == nil {
+		p.attempt = &attempt{done: make(chan struct{})}
+		go p.connect(p.attempt)
+	}
+	return p.attempt, nil
+}
+
+func (p *Peer) end(call uint32) chan<- frame {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	answers := p.waiting[call]
+	delete(p.waiting, call)
+	return answers
+}
+
+func (p *Peer) connect(made *attempt) {
+	if made.stream, made.err = p.dial(); made.err != nil {
+		p.forgetAttempt()
+		close(made.done)
+		return
+	}
+	close(made.done)
+	err := p.receive(made.stream)
+	p.forgetAttempt()
+	made.stream.fail(fmt.Errorf("the connection to %s was lost: %w", p.address, err))
+}
+
+// forgetAttempt comes before the callers hear of a failure, so that their next call tries again.
+func (p *Peer) forgetAttempt() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.attempt = nil
+}
+
+func (p *Peer) receive(stream *stream) error {
+	for {
+		answer, err := readFrame(stream.reader, MaxResponseBytes)
+		if err != nil {
+			return err
+		}
+		if answer.kind == kindPing {
+			continue
+		}
+		if answers := p.end(answer.call); answers != nil {
+			answers <- answer
+		}
+	}
+}
+
+func (p *Peer) dial() (*stream, error) {
+	plain, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(p.lifetime, "tcp", p.address)
 	if err != nil {
-		return response, err
+		return nil, err
 	}
-	answer, err := peer.transport.RoundTrip(call)
-	if err != nil {
-		return response, err
+	connection := tls.Client(plain, tlsConfig(p.own, func(found wire.Key) bool { return found == p.Key }))
+	if err := shakeHands(p.lifetime, connection); err != nil {
+		return nil, err
 	}
-	defer answer.Body.Close()
-	if answer.StatusCode != http.StatusOK {
-		reason, _ := io.ReadAll(io.LimitReader(answer.Body, 256))
-		return response, fmt.Errorf("refused: %q", bytes.TrimSpace(reason))
-	}
-	return readMessage[Response](answer.Body, maxResponseBytes)
+	return newStream(p.lifetime, connection), nil
 }

@@ -3,16 +3,16 @@ package link
 import (
 	"context"
 	"crypto/ed25519"
+	"crypto/tls"
+	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net"
-	"net/http"
 	"sync"
 	"time"
 
 	"golang.org/x/net/netutil"
 
+	"mvee/cluster/internal/await"
 	"mvee/cluster/internal/wire"
 )
 
@@ -24,9 +24,9 @@ const (
 
 // Server answers calls from the keys that it knows.
 type Server struct {
-	own   ed25519.PrivateKey
-	knows func(wire.Key) bool
-	mux   http.ServeMux
+	own    ed25519.PrivateKey
+	knows  func(wire.Key) bool
+	routes map[string]func(context.Context, wire.Key, []byte) ([]byte, error)
 
 	mutex sync.Mutex
 	calls map[wire.Key]int
@@ -34,37 +34,104 @@ type Server struct {
 
 // NewServer makes a server that shakes hands only with keys that pass knows.
 func NewServer(own ed25519.PrivateKey, knows func(wire.Key) bool) *Server {
-	return &Server{own: own, knows: knows, calls: map[wire.Key]int{}}
+	return &Server{own: own, knows: knows, calls: map[wire.Key]int{},
+		routes: map[string]func(context.Context, wire.Key, []byte) ([]byte, error){}}
 }
 
 // Route answers one path. It asks allows at every call, since a key may be retired while its connection lives.
 func Route[Request, Response any](server *Server, path wire.Path[Request, Response], allows func(wire.Key) bool,
 	answer func(context.Context, Request) (Response, error),
 ) {
-	server.mux.HandleFunc("POST "+string(path), func(writer http.ResponseWriter, call *http.Request) {
-		key, err := peerKey(call.TLS)
-		if err != nil || !allows(key) {
-			http.Error(writer, "this key may not call "+string(path), http.StatusForbidden)
-			return
+	server.routes[string(path)] = func(ctx context.Context, key wire.Key, body []byte) ([]byte, error) {
+		if !allows(key) {
+			return nil, errors.New("this key may not call " + string(path))
 		}
-		defer server.count(key, -1)
-		if server.count(key, 1) > maxCallsPerKey {
-			http.Error(writer, "busy: too many calls at once", http.StatusTooManyRequests)
-			return
-		}
-		request, err := readMessage[Request](call.Body, maxRequestBytes)
+		request, err := wire.Decode[Request](body)
 		if err != nil {
-			http.Error(writer, err.Error(), http.StatusBadRequest)
-			return
+			return nil, err
 		}
-		response, err := answer(call.Context(), request)
+		response, err := answer(ctx, request)
 		if err != nil {
-			http.Error(writer, err.Error(), http.StatusUnprocessableEntity)
-			return
+			return nil, err
 		}
-		writer.Header().Set("Content-Type", "application/cbor")
-		writer.Write(wire.Encode(response))
-	})
+		return wire.Encode(response), nil
+	}
+}
+
+// Serve runs until the context ends or the listener is closed.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	config := tlsConfig(s.own, s.knows)
+	listener = netutil.LimitListener(listener, maxConnections)
+	defer context.AfterFunc(ctx, func() { listener.Close() })()
+	for {
+		plain, err := listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return errors.Join(ctx.Err(), err)
+		case err != nil:
+			await.Sleep(ctx, 50*time.Millisecond) // out of descriptors, most likely
+		default:
+			go s.converse(ctx, tls.Server(plain, config))
+		}
+	}
+}
+
+func (s *Server) converse(ctx context.Context, connection *tls.Conn) {
+	// Refused handshakes are routine: a new key is refused until its controller has been heard.
+	if shakeHands(ctx, connection) != nil {
+		return
+	}
+	key, _ := peerKey(connection.ConnectionState())
+	stream := newStream(ctx, connection)
+	var cancels sync.Map
+	for stream.Err() == nil {
+		call, err := readFrame(stream.reader, maxRequestBytes)
+		switch {
+		case err != nil:
+			stream.fail(err)
+		case call.kind == kindCancel:
+			if cancel, running := cancels.Load(call.call); running {
+				cancel.(context.CancelFunc)()
+			}
+		case call.kind != kindCall:
+		case s.count(key, 1) > maxCallsPerKey:
+			s.count(key, -1)
+			stream.send(ctx, frame{kind: kindRefusal, call: call.call, body: []byte("busy: too many calls at once")})
+		default:
+			running, cancel := context.WithCancel(stream.Context)
+			cancels.Store(call.call, cancel)
+			go func() {
+				stream.send(running, s.answer(running, key, call))
+				cancels.Delete(call.call)
+				cancel()
+				s.count(key, -1)
+			}()
+		}
+	}
+}
+
+func (s *Server) answer(ctx context.Context, key wire.Key, call frame) (answer frame) {
+	refusal := func(reason any) frame {
+		return frame{kind: kindRefusal, call: call.call, body: fmt.Append(nil, reason)}
+	}
+	// CometBFT's block store panics on damaged bytes, which must not end the process that a peer asks for them.
+	defer func() {
+		if cause := recover(); cause != nil {
+			answer = refusal(cause)
+		}
+	}()
+	route := s.routes[call.path]
+	if route == nil {
+		return refusal("there is no such call here")
+	}
+	body, err := route(ctx, key, call.body)
+	if err != nil {
+		return refusal(err)
+	}
+	if len(body) > MaxResponseBytes {
+		return refusal("the answer is too large")
+	}
+	return frame{kind: kindReply, call: call.call, body: body}
 }
 
 func (s *Server) count(key wire.Key, change int) int {
@@ -75,31 +142,4 @@ func (s *Server) count(key wire.Key, change int) int {
 		delete(s.calls, key)
 	}
 	return s.calls[key]
-}
-
-// Serve runs until the context ends or the listener fails.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{
-		Handler:           &s.mux,
-		TLSConfig:         tlsConfig(s.own, s.knows),
-		Protocols:         onlyHTTP2(),
-		HTTP2:             &keepAlive,
-		ReadHeaderTimeout: 5 * time.Second,
-		MaxHeaderBytes:    4096,
-		// Refused handshakes are routine: a new key is refused until its controller has been heard.
-		ErrorLog: log.New(io.Discard, "", 0),
-	}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	return server.ServeTLS(netutil.LimitListener(listener, maxConnections), "", "")
-}
-
-func readMessage[T any](body io.Reader, limit int) (message T, err error) {
-	data, err := io.ReadAll(io.LimitReader(body, int64(limit)+1))
-	if err != nil {
-		return message, err
-	}
-	if len(data) > limit {
-		return message, fmt.Errorf("the message exceeds %d bytes", limit)
-	}
-	return wire.Decode[T](data)
 }

@@ -1,26 +1,30 @@
-// Package link carries calls over HTTP/2 and TLS 1.3, with both ends identified by an Ed25519 key.
+// Package link carries calls over TLS 1.3, with both ends identified by an Ed25519 key.
 package link
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"mvee/cluster/internal/wire"
 )
 
-// A partition sends no reset, so only pings show that a connection is dead.
-var keepAlive = http.HTTP2Config{SendPingTimeout: 2 * time.Second, PingTimeout: 4 * time.Second}
+// The name covers the frames. Each path has its own version for what it carries.
+const protocol = "mvee-link/1"
 
-func onlyHTTP2() *http.Protocols {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP2(true)
-	return protocols
+func shakeHands(ctx context.Context, connection *tls.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	err := connection.HandshakeContext(ctx)
+	if err != nil {
+		connection.NetConn().Close()
+	}
+	return err
 }
 
 // tlsConfig pins keys. A certificate is only the key's envelope, so there is no chain, name or date to verify.
@@ -31,13 +35,15 @@ func tlsConfig(own ed25519.PrivateKey, accepts func(wire.Key) bool) *tls.Config 
 		panic(fmt.Sprint("cannot wrap an Ed25519 key in a certificate: ", err))
 	}
 	return &tls.Config{
-		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: own}},
-		ClientAuth:             tls.RequireAnyClientCert,
-		InsecureSkipVerify:     true,
-		SessionTicketsDisabled: true,
+		MinVersion:                  tls.VersionTLS13,
+		Certificates:                []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: own}},
+		ClientAuth:                  tls.RequireAnyClientCert,
+		InsecureSkipVerify:          true,
+		SessionTicketsDisabled:      true,
+		NextProtos:                  []string{protocol},
+		DynamicRecordSizingDisabled: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			key, err := peerKey(&state)
+			key, err := peerKey(state)
 			if err == nil && !accepts(key) {
 				return fmt.Errorf("the peer's key %.16s is not a current one", key)
 			}
@@ -46,7 +52,7 @@ func tlsConfig(own ed25519.PrivateKey, accepts func(wire.Key) bool) *tls.Config 
 	}
 }
 
-func peerKey(state *tls.ConnectionState) (wire.Key, error) {
+func peerKey(state tls.ConnectionState) (wire.Key, error) {
 	if len(state.PeerCertificates) > 0 {
 		if key, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); ok {
 			return wire.Key(key), nil
