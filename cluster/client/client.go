@@ -56,7 +56,7 @@ type call struct {
 	done     chan struct{}
 }
 
-// Open uses cluster.json and client.key in a cluster's folder. The cluster need not be running yet.
+// Open uses cluster.json, client.key and group.json in a cluster's folder. The cluster need not be running yet.
 func Open(dir string) (*Client, error) {
 	cluster, err := site.Load(dir)
 	if err != nil {
@@ -67,16 +67,27 @@ func Open(dir string) (*Client, error) {
 		return nil, err
 	}
 	lifetime, stop := context.WithCancel(context.Background())
-	client := Over(lifetime, trust.Watch(lifetime, &cluster.Config, key), key)
+	client := Over(lifetime, trust.GroupOf(cluster).Watch(lifetime, key).KeepLease(lifetime), key)
 	client.close = stop
 	return client, nil
 }
 
 // Over is for the cluster's own programs, which already follow the controllers.
 func Over(ctx context.Context, directory *trust.Directory, key ed25519.PrivateKey) *Client {
+	return start(ctx, directory, key, newSession)
+}
+
+// OfReplica is Over for a replica, which has only one session and must number its batches onwards after a restart.
+func OfReplica(ctx context.Context, directory *trust.Directory, key ed25519.PrivateKey) *Client {
+	return start(ctx, directory, key, func(client *Client) *session {
+		return &session{Client: client, sequence: uint64(time.Now().UnixNano())}
+	})
+}
+
+func start(ctx context.Context, directory *trust.Directory, key ed25519.PrivateKey, open func(*Client) *session) *Client {
 	client := &Client{directory: directory, key: key, writes: make(chan *call), reads: make(chan *call)}
 	client.lifetime, client.close = context.WithCancel(ctx)
-	go client.runLane(client.writes, newSession(client).order)
+	go client.runLane(client.writes, open(client).order)
 	go client.runLane(client.reads, client.read)
 	return client
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"mvee/cluster/internal/await"
 	"mvee/cluster/internal/trust"
 	"mvee/cluster/internal/wire"
 )
@@ -24,6 +23,7 @@ type session struct {
 	*Client
 	id       [16]byte
 	sequence uint64
+	deadline time.Time // of the latest batch
 }
 
 type operation struct {
@@ -67,13 +67,13 @@ type version struct{ sent, withdrawn []operation }
 // orderBatch settles at least the first operation, unless it fails.
 func (s *session) orderBatch(operations []operation) error {
 	s.sequence++
-	deadline := time.Now().Add(wire.BatchLifetime)
-	ctx, cancel := context.WithDeadline(s.lifetime, deadline)
+	s.deadline = time.Now().Add(wire.BatchLifetime)
+	ctx, cancel := context.WithDeadline(s.lifetime, s.deadline)
 	defer time.AfterFunc(stragglerGrace, cancel)
 
 	versions := map[wire.Digest]version{}
 	for current := (version{sent: operations}); ; {
-		batch := wire.Batch{Session: s.id, Sequence: s.sequence, Deadline: deadline.UnixMilli()}
+		batch := wire.Batch{Session: s.id, Sequence: s.sequence, Deadline: s.deadline.UnixMilli()}
 		for _, operation := range current.sent {
 			batch.Requests = append(batch.Requests, operation.request)
 		}
@@ -154,19 +154,21 @@ func (s *session) askUntilOrdered(ctx context.Context, slot int, batch *wire.Sea
 	answers chan<- trust.Answer[wire.Outcome], decided <-chan struct{},
 ) {
 	for {
+		changed := s.directory.Changed.Next()
 		outcome, err := trust.Call(ctx, s.directory, slot, wire.OrderPath, batch.Bytes)
 		select {
 		case answers <- trust.Answer[wire.Outcome]{Slot: slot, Response: outcome, Err: err}:
 		case <-decided:
 			return
 		}
-		if err == nil && !outcome.Harmful || !await.Sleep(ctx, retryPause) {
+		if err == nil && !outcome.Harmful {
 			return
 		}
 		select {
+		case <-changed: // a new key or lease may have removed the cause
+		case <-time.After(retryPause):
 		case <-decided:
 			return
-		default:
 		}
 	}
 }

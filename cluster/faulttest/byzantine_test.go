@@ -54,7 +54,7 @@ func TestAReplicaCannotDodgeItsTurn(t *testing.T) {
 		t.Errorf("the hidden process %d lives on: %v", stray, err)
 	}
 	c.until("its folder is gone", func() bool {
-		_, err := os.Stat(c.ReplicaDir(0, 1))
+		_, err := os.Stat(c.ReplicaBerth(0).GenerationDir(1))
 		return err != nil
 	})
 	c.expect(":1", "INCR", "n")
@@ -89,7 +89,7 @@ func TestRecoveryFetchesOnlyWhatDiffersAndSurvivesAFalseSnapshot(t *testing.T) {
 	// A refresh makes a checkpoint.
 	c.untilReplaced(c.signal(0, syscall.SIGKILL))
 
-	chunks, _ := filepath.Glob(filepath.Join(c.ReplicaDir(3, 1), checkpoint.ChunksFolder, "*"))
+	chunks, _ := filepath.Glob(filepath.Join(c.ReplicaBerth(3).GenerationDir(1), checkpoint.ChunksFolder, "*"))
 	count := 0
 	for _, path := range chunks {
 		if data, _ := os.ReadFile(path); len(data) == checkpoint.ChunkSize && count < damaged {
@@ -117,10 +117,10 @@ func TestAReplicaWhoseFilesAreChangedIsFoundOut(t *testing.T) {
 	t.Parallel()
 	c := running(t, "1h")
 	victim := c.status().Replicas[5]
-	must(t, os.WriteFile(filepath.Join(c.ReplicaDir(5, 1), "state", "planted"), []byte("by an intruder"), 0o600))
+	must(t, os.WriteFile(filepath.Join(c.ReplicaBerth(5).GenerationDir(1), "state", "planted"), []byte("by an intruder"), 0o600))
 	c.signal(0, syscall.SIGKILL) // for a checkpoint
 	c.untilReplaced(victim)
-	if _, err := os.Stat(c.ReplicaDir(5, 1)); err == nil {
+	if _, err := os.Stat(c.ReplicaBerth(5).GenerationDir(1)); err == nil {
 		t.Error("the old folder is still there")
 	}
 	c.expect(":1", "INCR", "n")
@@ -131,11 +131,11 @@ func TestOldKeysAreWorthless(t *testing.T) {
 	c := running(t, "1h")
 	var stolen [2]wire.Secret
 	for slot := range stolen {
-		record, err := c.Generation(slot)
+		record, err := c.ReplicaBerth(slot).Generation()
 		must(t, err)
 		stolen[slot] = record.Secret
 	}
-	witness, err := c.Generation(5)
+	witness, err := c.ReplicaBerth(5).Generation()
 	must(t, err)
 	thief := link.NewPeer(stolen[0].LinkKey(), c.Hosts[5].ReplicaAddress, witness.Identity().Link)
 	canList := func() bool {

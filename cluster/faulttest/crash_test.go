@@ -79,7 +79,7 @@ func TestEveryReplicaCrashesAtOnceAndOneLosesItsDisk(t *testing.T) {
 	for _, replica := range c.status().Replicas[:5] {
 		must(t, syscall.Kill(replica.Pid, syscall.SIGKILL))
 	}
-	c.until("the disk is lost", func() bool { return os.RemoveAll(c.ReplicaDir(5, 1)) == nil })
+	c.until("the disk is lost", func() bool { return os.RemoveAll(c.ReplicaBerth(5).GenerationDir(1)) == nil })
 	c.start(5)
 	c.expect(":2", "INCR", "n")
 	c.untilAll("all have been replaced", func(r status.Replica) bool { return r.Healthy && r.Generation > 1 })
@@ -116,7 +116,7 @@ func TestCheckpointsPruneTheLog(t *testing.T) {
 		c.expect("+OK", "SET", "k", strings.Repeat("x", 1000))
 		c.untilReplaced(c.signal(0, syscall.SIGKILL))
 	}
-	heads, _ := filepath.Glob(filepath.Join(c.ReplicaDir(2, 1), "checkpoints", "*"))
+	heads, _ := filepath.Glob(filepath.Join(c.ReplicaBerth(2).GenerationDir(1), "checkpoints", "*"))
 	if len(heads) != 3 || slices.ContainsFunc(heads, func(path string) bool { return filepath.Base(path) == "0" }) {
 		t.Error("these checkpoints are kept: ", heads)
 	}
@@ -140,7 +140,7 @@ func (c *cluster) occupy(address string) (listener net.Listener) {
 }
 
 func (c *cluster) askAsReplica(slot int, wanted wire.BlockRange) wire.BlockRun {
-	own, err := c.Generation(slot)
+	own, err := c.ReplicaBerth(slot).Generation()
 	must(c.t, err)
 	peer := link.NewPeer(own.LinkKey(), c.Hosts[slot].ReplicaAddress, own.Identity().Link)
 	run, err := link.Call(c.t.Context(), peer, wire.BlocksPath, wanted)

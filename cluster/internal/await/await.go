@@ -43,6 +43,13 @@ func (s *Signal) Notify() {
 	}
 }
 
+// Within is Until for a call that holds its answer back while there is no news.
+func (s *Signal) Within(ctx context.Context, limit time.Duration, holds func() bool) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	s.Until(ctx, holds)
+}
+
 // Until tests the condition now and after every change.
 func (s *Signal) Until(ctx context.Context, holds func() bool) error {
 	for {

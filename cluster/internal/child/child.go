@@ -22,18 +22,26 @@ func Start(command *exec.Cmd) (*Process, error) {
 	}
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	process := &Process{command, make(chan struct{})}
-	started := make(chan error)
+	outcome := make(chan error)
 	go func() {
 		// The kernel sends the death signal when the starting thread ends, so that thread must stay.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(process.done)
+		started.Lock()
 		err := command.Start()
-		if started <- err; err == nil {
+		if err == nil {
+			started.pids[process.Pid()] = true
+		}
+		started.Unlock()
+		if outcome <- err; err == nil {
 			command.Wait()
+			started.Lock()
+			defer started.Unlock()
+			delete(started.pids, process.Pid())
 		}
 	}()
-	if err := <-started; err != nil {
+	if err := <-outcome; err != nil {
 		return nil, err
 	}
 	return process, nil

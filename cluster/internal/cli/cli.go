@@ -11,21 +11,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mvee/cluster/internal/object"
 	"mvee/cluster/internal/replica"
+	"mvee/cluster/internal/storage"
 	"mvee/cluster/internal/wire"
 )
 
 // The status with which every mvee command fails.
 const failureStatus = 125
 
-// Front chooses what answers a replica's calls.
-type Front func(*replica.Replica) wire.Replica
+// Fronts chooses what answers the calls to a replica and to a storage server.
+type Fronts struct {
+	Replica func(*replica.Replica) wire.Replica
+	Storage func(*storage.Server) object.Server
+}
 
-// Direct is the replica itself.
-func Direct(r *replica.Replica) wire.Replica { return r }
+// Direct lets them answer themselves.
+var Direct = Fronts{func(r *replica.Replica) wire.Replica { return r }, func(s *storage.Server) object.Server { return s }}
 
 // Main runs one command and returns its status.
-func Main(arguments []string, front Front) int {
+func Main(arguments []string, fronts Fronts) int {
 	log.SetFlags(0)
 	log.SetPrefix("mvee: ")
 	root := &cobra.Command{
@@ -37,7 +42,8 @@ func Main(arguments []string, front Front) int {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(initCommand(), upCommand(), statusCommand(), hostCommand(), gatewayCommand(),
-		replicaCommand(front), serviceCommand())
+		addCommand(), removeCommand(), membersCommand(), appointCommand(), putCommand(), getCommand(),
+		replicaCommand(fronts), storageCommand(fronts), serviceCommand())
 	root.SetArgs(arguments)
 	if err := root.ExecuteContext(context.Background()); err != nil {
 		for line := range strings.Lines(strings.TrimSpace(err.Error())) {
@@ -50,7 +56,8 @@ func Main(arguments []string, front Front) int {
 
 // operands checks their number against the command's usage line.
 func operands(command *cobra.Command, given []string) error {
-	if len(given) != len(strings.Fields(command.Use))-1 {
+	most := len(strings.Fields(command.Use)) - 1
+	if len(given) < most-strings.Count(command.Use, "[") || len(given) > most && !strings.HasSuffix(command.Use, "...") {
 		return fmt.Errorf("usage: %s", command.UseLine())
 	}
 	return nil

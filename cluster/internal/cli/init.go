@@ -12,7 +12,6 @@ import (
 	"mvee/cluster/internal/controller"
 	"mvee/cluster/internal/install"
 	"mvee/cluster/internal/site"
-	"mvee/cluster/internal/wire"
 )
 
 func initCommand() *cobra.Command {
@@ -24,6 +23,9 @@ func initCommand() *cobra.Command {
 	flags.DurationVar(&plan.Epoch, "epoch", 30*time.Second, "the time between two refreshes")
 	flags.IntVar(&plan.Replicas, "replicas", site.MinReplicas, "how many; 3t+3 tolerate t faulty ones")
 	flags.StringSliceVar(&plan.Hosts, "hosts", nil, "HOST or HOST:PORT for each replica (default: all on loopback)")
+	flags.StringVar((*string)(&plan.Random), "random", string(site.Collective),
+		"the service's random values: collective, or coin, which no faulty replicas can bias but doubles the latency")
+	flags.DurationVar(&plan.EvictAfter, "evict-after", site.DefaultEvictAfter, "how long a host must be unreachable to be evicted")
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
 		layout, err := install.Find()
 		if err != nil {
@@ -72,6 +74,6 @@ func readService(layout install.Layout, service string) ([]byte, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	_, err = controller.Diversify(layout, path, wire.Hash(program), filepath.Join(scratch, "trial"))
+	_, err = controller.Diversify(layout, path, filepath.Join(scratch, "trial"))
 	return program, err
 }

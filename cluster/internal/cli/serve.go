@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 	"os/exec"
 	"strconv"
 	"time"
@@ -19,11 +20,11 @@ import (
 )
 
 func hostCommand() *cobra.Command {
-	command := &cobra.Command{Use: "host DIR NUMBER", Short: "Run one host's controller and replica", Args: operands}
+	command := &cobra.Command{Use: "host DIR NUMBER", Short: "Run one host's controller, with its replica and its storage server", Args: operands}
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
-		slot, err := strconv.Atoi(arguments[1])
+		slot, err := hostNumber(arguments[1])
 		if err != nil {
-			return fmt.Errorf("%q is not a host's number", arguments[1])
+			return err
 		}
 		log.SetPrefix(fmt.Sprintf("mvee: host %d: ", slot))
 		cluster, layout, err := locate(arguments[0])
@@ -53,10 +54,17 @@ func upCommand() *cobra.Command {
 			return err
 		}
 		hosts, ctx := errgroup.WithContext(ctx)
-		for slot := range cluster.Hosts {
-			hosts.Go(func() error { return keepHost(ctx, layout, cluster.Dir, slot) })
-		}
 		hosts.Go(func() error { return serve(ctx) })
+		// Servers that are added later get their folders here.
+		for started := map[int]bool{}; ctx.Err() == nil; await.Sleep(ctx, 200*time.Millisecond) {
+			for _, host := range cluster.LocalHosts(started) {
+				started[host] = true
+				hosts.Go(func() error { return keepHost(ctx, layout, cluster, host) })
+			}
+			if len(started) == 0 {
+				return fmt.Errorf("%s has no host's folder", cluster.Dir)
+			}
+		}
 		return hosts.Wait()
 	}
 	return command
@@ -71,12 +79,13 @@ func locate(dir string) (*site.Site, install.Layout, error) {
 	return cluster, layout, err
 }
 
-// keepHost restarts a controller, unless it gives up so soon that the cause will still be there.
-func keepHost(ctx context.Context, layout install.Layout, dir string, slot int) error {
+// keepHost restarts a controller, unless its folder is gone or it gives up so soon that the cause will still be there.
+// A server that cannot run does not stop the others.
+func keepHost(ctx context.Context, layout install.Layout, cluster *site.Site, slot int) error {
 	const earlyFailure = 10 * time.Second
 	for {
 		started := time.Now()
-		process, err := child.Start(exec.Command(layout.Self, "host", dir, strconv.Itoa(slot)))
+		process, err := child.Start(exec.Command(layout.Self, "host", cluster.Dir, strconv.Itoa(slot)))
 		if err != nil {
 			return err
 		}
@@ -86,7 +95,12 @@ func keepHost(ctx context.Context, layout install.Layout, dir string, slot int) 
 			return nil
 		case <-process.Done():
 		}
-		if process.Status() == failureStatus && time.Since(started) < earlyFailure {
+		_, missing := os.Stat(cluster.HostDir(slot))
+		switch hopeless := process.Status() == failureStatus && time.Since(started) < earlyFailure; {
+		case missing != nil || hopeless && slot >= len(cluster.Hosts):
+			log.Printf("going on without host %d", slot)
+			return nil
+		case hopeless:
 			return fmt.Errorf("host %d cannot run", slot)
 		}
 		log.Printf("restarting the controller of host %d, which ended: %s", slot, process.Ending())

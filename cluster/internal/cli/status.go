@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,7 @@ import (
 func statusCommand() *cobra.Command {
 	command := &cobra.Command{Use: "status DIR", Short: "Show the epoch, the replicas and the window of vulnerability",
 		Args: operands}
-	asJSON := command.Flags().Bool("json", false, "print JSON")
+	show := outputFlag(command)
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
 		cluster, err := site.Load(arguments[0])
 		if err != nil {
@@ -23,6 +24,17 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		return show(found)
+	}
+	return command
+}
+
+type table interface{ Print(io.Writer) error }
+
+// outputFlag returns a function that prints a table, or JSON if that was asked for.
+func outputFlag(command *cobra.Command) func(table) error {
+	asJSON := command.Flags().Bool("json", false, "print JSON")
+	return func(found table) error {
 		if !*asJSON {
 			return found.Print(os.Stdout)
 		}
@@ -30,5 +42,4 @@ func statusCommand() *cobra.Command {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(found)
 	}
-	return command
 }

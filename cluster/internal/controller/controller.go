@@ -1,58 +1,60 @@
-// Package controller refreshes one host's replica and certifies its keys. It is trusted, so it takes no orders:
-// what it believes of the cluster comes from t+1 replicas, and its own replica can only bring its turn forward.
+// Package controller is the trusted part of a host. It refreshes the host's replica and storage server and certifies
+// their keys, passes the signed configuration on, and probes other hosts. It takes no orders: what it believes of the
+// cluster comes from t+1 replicas or bears the group's signature, and its own replica can only bring its turn forward.
 package controller
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
-	"fmt"
 	"log"
 	"net"
-	"path/filepath"
+	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
-	"mvee/cluster/client"
 	"mvee/cluster/internal/await"
+	"mvee/cluster/internal/child"
 	"mvee/cluster/internal/confine"
 	"mvee/cluster/internal/install"
 	"mvee/cluster/internal/link"
+	"mvee/cluster/internal/membership"
+	"mvee/cluster/internal/object"
 	"mvee/cluster/internal/site"
 	"mvee/cluster/internal/trust"
 	"mvee/cluster/internal/wire"
 )
 
 type controller struct {
-	site      *site.Site
-	slot      int
-	directory *trust.Directory
-	cluster   *client.Client
-	host      *host
+	site    *site.Site
+	layout  install.Layout
+	place   wire.Place
+	key     ed25519.PrivateKey
+	group   *trust.Group
+	archive membership.Archive
 
-	suspicion           string    // why the turn is brought forward
-	lastKeptUp          time.Time // or the cluster itself did not
-	lastQuorate         time.Time // the others could have done without this replica
-	restartedRecoveries int
-	commandEnded        <-chan struct{}
-
-	report  atomic.Pointer[wire.Report]
-	changed await.Signal
+	seat    atomic.Pointer[seat] // nil without one
+	store   store
+	reports sync.Map     // of wire.Report, by role
+	changed await.Signal // a report or the seats
 }
 
-// Run keeps a host's replica running until the context ends.
-func Run(ctx context.Context, cluster *site.Site, slot int, layout install.Layout) error {
-	key, err := cluster.ControllerKey(slot)
-	if err != nil {
+// Run keeps a host's processes running until the context ends.
+func Run(ctx context.Context, cluster *site.Site, host int, layout install.Layout) (err error) {
+	c := &controller{site: cluster, layout: layout, group: trust.GroupOf(cluster)}
+	if c.place, err = cluster.Place(host); err != nil {
 		return err
 	}
-	lock, err := lockHost(ctx, cluster.HostDir(slot))
+	if c.key, err = cluster.ControllerKey(host); err != nil {
+		return err
+	}
+	lock, err := site.Lock(ctx, cluster.HostDir(host), "another controller is running")
 	if err != nil {
 		return err
 	}
 	defer lock.Unlock()
-	listener, err := net.Listen("tcp", cluster.Hosts[slot].ControllerAddress)
+	listener, err := net.Listen("tcp", cluster.HostAt(c.place).ControllerAddress)
 	if err != nil {
 		return err
 	}
@@ -60,52 +62,50 @@ func Run(ctx context.Context, cluster *site.Site, slot int, layout install.Layou
 	if !confine.Available() {
 		log.Print("this kernel has no Landlock, so an intruder in the replica could read the controller's key")
 	}
-	c := &controller{site: cluster, slot: slot, lastKeptUp: time.Now(), lastQuorate: time.Now()}
-	if c.host, err = openHost(cluster, slot, layout); err != nil {
+	// A server may be given a seat at any time, and must be able to take it.
+	if err := errors.Join(child.AdoptOrphans(), checkDigest(cluster.ServiceFile(), cluster.Service), c.loadMembers()); err != nil {
 		return err
 	}
-	defer c.host.stop()
-	c.publish(wire.Starting, nil)
 
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	c.directory = trust.Watch(ctx, &cluster.Config, key)
-	c.cluster = client.Over(ctx, c.directory, key)
-	server := link.NewServer(key, c.directory.Knows)
-	link.Route(server, wire.ReportPath, c.directory.Knows, c.answer)
-	go func() { fail(server.Serve(ctx, listener)) }()
-	for ctx.Err() == nil {
-		if err := c.step(ctx); err != nil {
-			return err
-		}
+	server := link.NewServer(c.key, func(key wire.Key) bool { return c.knows(key) || c.isOwnStore(key) })
+	link.Route(server, wire.ReportPath, c.knows, c.answer)
+	link.Route(server, wire.ProbePath, c.knows, c.answerProbe)
+	link.Route(server, membership.UpdatePath, func(key wire.Key) bool { return c.knows(key) || c.isOwnStore(key) }, c.archive.Answer)
+	link.Route(server, object.NeighboursPath, c.isOwnStore, c.answerNeighbours)
+	link.Route(server, object.HandedPath, c.isOwnStore, c.noteHanded)
+	tasks, running := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return server.Serve(running, listener) })
+	for _, task := range []func(context.Context) error{c.keepSeat, c.keepStore, c.followMembers, c.probe, c.announce} {
+		tasks.Go(func() error { return task(running) })
 	}
-	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
-		return cause
+	if err := tasks.Wait(); ctx.Err() == nil {
+		return err
 	}
 	return nil
 }
 
-// lockHost waits a little, for a predecessor that is being killed.
-func lockHost(ctx context.Context, dir string) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	lock := flock.New(filepath.Join(dir, "lock"))
-	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("another controller is running in %s", dir)
-	}
-	return lock, err
+func (c *controller) knows(key wire.Key) bool {
+	seat := c.seat.Load()
+	return c.group.IsTrusted(key) || c.archive.Latest().Knows(key) || seat != nil && seat.directory.IsReplica(key)
 }
 
-func (c *controller) publish(phase wire.Phase, alerts []string) {
-	c.report.Store(&wire.Report{Identity: c.host.identity, Born: c.host.generation.Born.UnixMilli(), Phase: phase,
-		Pid: c.host.pid(), Executable: c.host.executable, Alerts: alerts})
+func (c *controller) publish(role int, report wire.Report) {
+	c.reports.Store(role, report)
 	c.changed.Notify()
 }
 
-func (c *controller) answer(ctx context.Context, known uint64) (wire.Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, trust.Hold)
-	defer cancel()
-	c.changed.Until(ctx, func() bool { return c.report.Load().Identity.Generation != known })
-	return *c.report.Load(), nil
+func (c *controller) report(role int) wire.Report {
+	found, _ := c.reports.Load(role)
+	report, _ := found.(wire.Report)
+	report.Group = c.group.Known().Certificate
+	return report
+}
+
+func (c *controller) answer(ctx context.Context, watch wire.Watch) (wire.Report, error) {
+	first := c.report(watch.Role)
+	c.changed.Within(ctx, trust.Hold, func() bool {
+		report := c.report(watch.Role)
+		return report.Phase == wire.Absent || report.Identity.Generation != watch.Generation || report.Group != first.Group
+	})
+	return c.report(watch.Role), nil
 }

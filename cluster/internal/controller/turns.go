@@ -28,141 +28,141 @@ const (
 )
 
 // step compares the host with the agreed roster and makes one move, so a controller can be killed at any point.
-func (c *controller) step(ctx context.Context) error {
-	if err := c.host.restartIfDead(restartDelay, c.suspect); err != nil {
+func (s *seat) step(ctx context.Context) error {
+	if err := s.replica.restartIfDead(restartDelay, s.suspect); err != nil {
 		return err
 	}
-	view := survey.Take(ctx, c.directory, surveyTimeout)
-	phase, alerts, err := c.move(ctx, view)
+	view := survey.Take(ctx, s.directory, surveyTimeout)
+	phase, alerts, err := s.move(ctx, view)
 	if err != nil {
 		return err
 	}
 	for _, alert := range alerts {
-		if !slices.Contains(c.report.Load().Alerts, alert) {
+		if !slices.Contains(s.report(s.slot).Alerts, alert) {
 			log.Print("alert: ", alert)
 		}
 	}
-	c.publish(phase, alerts)
+	s.publish(phase, alerts)
 
 	pause := busyInterval
-	if phase == wire.Serving && (view.Roster.Next != c.slot || time.Until(time.UnixMilli(view.Roster.NextAt)) > calmInterval) {
+	if phase == wire.Serving && (view.Roster.Next != s.slot || time.Until(time.UnixMilli(view.Roster.NextAt)) > calmInterval) {
 		pause = calmInterval
 	}
 	select {
 	case <-time.After(pause):
-	case <-c.host.died():
+	case <-s.replica.died():
 	case <-ctx.Done():
 	}
 	return nil
 }
 
-func (c *controller) move(ctx context.Context, view survey.Survey) (wire.Phase, []string, error) {
+func (s *seat) move(ctx context.Context, view survey.Survey) (wire.Phase, []string, error) {
 	if view.Roster == nil {
-		c.lastKeptUp, c.lastQuorate = time.Now(), time.Now()
+		s.lastKeptUp, s.lastQuorate = time.Now(), time.Now()
 		return wire.Starting, nil, nil
 	}
-	member, own := view.Roster.Members[c.slot], c.host.identity
+	member, own := view.Roster.Members[s.slot], s.replica.identity
 	switch {
 	case member.Generation < own.Generation:
-		return c.bringBack(ctx, view)
+		return s.bringBack(ctx, view)
 	// A key that is out never votes again, so this is right even if the roster is stale. A key that is not
 	// this host's means that the folder was restored from a backup.
 	case member.Standing == roster.Out || member.Key != own.Voting:
-		return wire.Recovering, nil, c.wipe(member.Generation + 1)
+		return wire.Recovering, nil, s.wipe(member.Generation + 1)
 	case member.Standing == roster.Leaving:
 		return wire.Leaving, nil, nil
 	case member.Standing == roster.Joining:
 		return wire.Recovering, nil, nil
 	}
-	c.restartedRecoveries = 0
-	phase, alerts := c.serve(ctx, view)
+	s.restartedRecoveries = 0
+	phase, alerts := s.serve(ctx, view)
 	return phase, alerts, nil
 }
 
-func (c *controller) serve(ctx context.Context, view survey.Survey) (phase wire.Phase, alerts []string) {
-	quorate := view.OthersUp(c.slot) >= c.site.CommitQuorum()
+func (s *seat) serve(ctx context.Context, view survey.Survey) (phase wire.Phase, alerts []string) {
+	quorate := view.OthersUp(s.slot) >= s.site.CommitQuorum()
 	if quorate {
-		c.lastQuorate = time.Now()
+		s.lastQuorate = time.Now()
 	}
-	if view.KeepsUp(c.slot) || !quorate {
-		c.lastKeptUp = time.Now()
+	if view.KeepsUp(s.slot) || !quorate {
+		s.lastKeptUp = time.Now()
 	}
-	if view.Answers[c.slot].Response.Alarms > 0 {
-		c.suspect("its service raised an alarm or crashed")
+	if view.Answers[s.slot].Response.Alarms > 0 {
+		s.suspect("its service raised an alarm or crashed")
 	}
-	if time.Since(c.lastKeptUp) > max(silenceLimit, c.host.startAllowance()) {
-		c.suspect("it is silent or far behind")
+	if time.Since(s.lastKeptUp) > max(silenceLimit, s.replica.startAllowance()) {
+		s.suspect("it is silent or far behind")
 	}
-	early := c.suspicion != ""
+	early := s.suspicion != ""
 	if early {
-		alerts = append(alerts, c.suspicion)
+		alerts = append(alerts, s.suspicion)
 	}
-	if view.Roster.MayLeave(c.slot, early, time.Now().UnixMilli()) == nil {
+	if view.Roster.MayLeave(s.slot, early, time.Now().UnixMilli()) == nil {
 		if quorate {
-			c.send(ctx, roster.Command{Generation: c.host.identity.Generation, Early: early})
+			s.send(ctx, roster.Command{Generation: s.replica.identity.Generation, Early: early})
 			return wire.Leaving, alerts
 		}
-		if time.Since(c.lastQuorate) > quorumAlertDelay {
+		if time.Since(s.lastQuorate) > quorumAlertDelay {
 			alerts = append(alerts, "its refresh waits: without it, too few replicas would be left for a quorum")
 		}
 	}
 	switch {
 	case early:
 		return wire.Suspect, alerts
-	case !view.KeepsUp(c.slot):
+	case !view.KeepsUp(s.slot):
 		return wire.Starting, alerts
 	}
 	return wire.Serving, alerts
 }
 
-func (c *controller) bringBack(ctx context.Context, view survey.Survey) (wire.Phase, []string, error) {
-	own, slow := c.host.identity, time.Duration(c.site.SlowRecovery)
-	if view.KeepsUp(c.slot) {
-		c.send(ctx, roster.Command{Generation: own.Generation, Join: &own.Voting})
+func (s *seat) bringBack(ctx context.Context, view survey.Survey) (wire.Phase, []string, error) {
+	own, slow := s.replica.identity, time.Duration(s.site.SlowRecovery)
+	if view.KeepsUp(s.slot) {
+		s.send(ctx, roster.Command{Generation: own.Generation, Join: &own.Voting})
 	}
-	switch age := time.Since(c.host.prepared); {
-	case age > recoveryPatience*slow<<c.restartedRecoveries:
-		c.restartedRecoveries++
-		return wire.Recovering, nil, c.wipe(own.Generation + 1)
-	case age > slow || c.restartedRecoveries > 0:
+	switch age := time.Since(s.replica.prepared); {
+	case age > recoveryPatience*slow<<s.restartedRecoveries:
+		s.restartedRecoveries++
+		return wire.Recovering, nil, s.wipe(own.Generation + 1)
+	case age > slow || s.restartedRecoveries > 0:
 		return wire.Recovering, []string{fmt.Sprintf("its recovery has taken more than %v", slow)}, nil
 	}
 	return wire.Recovering, nil, nil
 }
 
-func (c *controller) suspect(reason string) {
-	if c.suspicion == "" {
-		c.suspicion = reason
+func (s *seat) suspect(reason string) {
+	if s.suspicion == "" {
+		s.suspicion = reason
 	}
 }
 
-func (c *controller) wipe(generation uint64) error {
-	c.suspicion, c.lastKeptUp = "", time.Now()
+func (s *seat) wipe(generation uint64) error {
+	s.suspicion, s.lastKeptUp = "", time.Now()
 	// The keys are retired before anything slow is done.
-	if err := c.host.retire(generation); err != nil {
+	if err := s.replica.retire(generation); err != nil {
 		return err
 	}
-	c.publish(wire.Recovering, nil)
-	if err := c.host.start(); err != nil {
+	s.publish(wire.Recovering, nil)
+	if err := s.replica.start(); err != nil {
 		return err
 	}
-	log.Printf("wiped: generation %d runs executable %.12s", generation, c.host.executable)
+	log.Printf("wiped: generation %d runs executable %.12s", generation, s.replica.executable)
 	return nil
 }
 
 // send orders a command unless one is under way. It ignores the reply: the next survey shows what came of it.
-func (c *controller) send(ctx context.Context, command roster.Command) {
-	if c.commandEnded != nil {
+func (s *seat) send(ctx context.Context, command roster.Command) {
+	if s.commandEnded != nil {
 		select {
-		case <-c.commandEnded:
+		case <-s.commandEnded:
 		default:
 			return
 		}
 	}
 	ended := make(chan struct{})
-	c.commandEnded = ended
+	s.commandEnded = ended
 	go func() {
 		defer close(ended)
-		c.cluster.Execute(ctx, wire.Encode(command))
+		s.cluster.Execute(ctx, wire.Encode(command))
 	}()
 }

@@ -29,7 +29,7 @@ func (e *Engine) listen(reactor p2p.Reactor) error {
 	settings.SendRate, settings.RecvRate = 1<<30, 1<<30
 
 	key := p2p.NodeKey{PrivKey: ed25519.PrivKey(e.secret.GossipKey())}
-	place := e.directory.Config.Hosts[e.slot].EngineAddress
+	place := e.directory.Host(e.slot).EngineAddress
 	address, err := p2p.NewNetAddressString(p2p.IDAddressString(key.ID(), place))
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func (e *Engine) keepPeers(ctx context.Context) {
 		}
 		for slot, id := range e.currentPeers() {
 			if slot > e.slot && !e.network.Peers().Has(id) {
-				go e.dial(p2p.IDAddressString(id, e.directory.Config.Hosts[slot].EngineAddress))
+				go e.dial(p2p.IDAddressString(id, e.directory.Host(slot).EngineAddress))
 			}
 		}
 		select {

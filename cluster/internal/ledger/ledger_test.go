@@ -24,7 +24,7 @@ func batch(session byte, sequence uint64, sent time.Time) []byte {
 }
 
 func apply(ledger *Ledger, now time.Time, reply []byte, batches ...[]byte) error {
-	block, err := ledger.Parse(config, start, append([][]byte{Stamp(now)}, batches...))
+	block, err := ledger.Parse(config, wire.Digest{}, start, append([][]byte{Stamp(now)}, batches...))
 	if err == nil {
 		ledger.Apply(config, block, slices.Repeat([][][]byte{{reply}}, len(block.Work)))
 	}
@@ -83,7 +83,7 @@ func FuzzBlock(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stamp, first, second []byte) {
 		ledger := New(config)
 		restored, _ := Decode(wire.Encode(ledger))
-		block, err := ledger.Parse(config, start, [][]byte{stamp, first, second})
+		block, err := ledger.Parse(config, wire.Digest{}, start, [][]byte{stamp, first, second})
 		if err != nil {
 			return
 		}

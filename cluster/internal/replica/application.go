@@ -30,12 +30,16 @@ func (a application) Propose(median time.Time, limit int) [][]byte {
 	defer a.mutex.Unlock()
 	now := time.Now()
 	transactions := [][]byte{ledger.Stamp(now)}
-	limit -= len(transactions[0]) + transactionFraming
-	// Controllers go first, so that a flood cannot hold up a refresh.
-	for _, commands := range []bool{true, false} {
+	if coin := a.readyCoin(); coin != nil {
+		transactions = append(transactions, coin)
+	}
+	limit -= wire.TotalSize(transactions) + len(transactions)*transactionFraming
+	// The group's own commands go first, so that a flood cannot hold up a refresh.
+	for _, urgent := range []bool{true, false} {
 		for _, batch := range a.pool.batches {
 			size := len(batch.Bytes) + transactionFraming
-			if a.isCommand(batch) == commands && size <= limit && a.ledger.Admits(batch, a.ledger.TimeOf(now, median)) == nil {
+			if a.ledger.Urgent(&a.Config, batch.Sender) == urgent && size <= limit &&
+				a.admits(batch, a.ledger.TimeOf(now, median)) == nil {
 				transactions, limit = append(transactions, batch.Bytes), limit-size
 			}
 		}
@@ -49,7 +53,7 @@ func (a application) Accept(proposal engine.Block) (bool, error) {
 		log.Printf("voting against block %d: %v", proposal.Height, err)
 		return false, nil
 	}
-	err = a.runner.Try(proposal.Hash, jobs(proposal.Hash, block))
+	err = a.runner.Try(proposal.Hash, jobs(block))
 	harm, isHarm := errors.AsType[*service.Harm](err)
 	if !isHarm {
 		return err == nil, err
@@ -72,14 +76,22 @@ func (a application) validate(proposal engine.Block) (*ledger.Block, error) {
 	}
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	for _, batch := range slices.Concat(block.Work, block.Commands) {
-		if a.pool.culprit(batch) >= 0 {
-			return nil, errors.New("it holds a request that has stopped the service")
+	if slices.ContainsFunc(block.Work, func(batch *wire.Sealed) bool { return a.pool.culprit(batch) >= 0 }) {
+		return nil, errors.New("it holds a request that has stopped the service")
+	}
+	fresh := slices.Concat(block.Commands, block.Drawn)
+	if block.Coin == nil {
+		fresh = append(fresh, block.Work...)
+	} else if err := a.checkCoin(*block.Coin); err != nil {
+		return nil, err
+	}
+	for _, batch := range fresh {
+		err := a.authorise(batch)
+		if err == nil && !a.pool.holds(batch) {
+			err = batch.Verify(a.Config.ID)
 		}
-		if !a.pool.holds(batch) {
-			if err := a.authenticate(batch); err != nil {
-				return nil, err
-			}
+		if err != nil {
+			return nil, err
 		}
 	}
 	return block, nil
@@ -87,14 +99,13 @@ func (a application) validate(proposal engine.Block) (*ledger.Block, error) {
 
 // parse needs no lock: only the engine's goroutine changes the ledger.
 func (a application) parse(block engine.Block) (*ledger.Block, error) {
-	return a.ledger.Parse(&a.Config, block.Median, block.Transactions)
+	return a.ledger.Parse(&a.Config, block.Hash, block.Median, block.Transactions)
 }
 
-// jobs seeds each batch from the block's hash, and so from the signatures of at least 2t+1 replicas.
-func jobs(hash wire.Digest, block *ledger.Block) []service.Job {
+func jobs(block *ledger.Block) []service.Job {
 	jobs := make([]service.Job, len(block.Work))
 	for index, batch := range block.Work {
-		seed := wire.Hash([]byte("mvee random 1"), hash[:], binary.BigEndian.AppendUint32(nil, uint32(index)))
+		seed := wire.Hash([]byte("mvee random 1"), block.Seed[:], binary.BigEndian.AppendUint32(nil, uint32(index)))
 		jobs[index] = service.Job{Time: block.Time, Seed: seed, Requests: batch.Requests}
 	}
 	return jobs
@@ -105,14 +116,16 @@ func (a application) Apply(decided engine.Block) (engine.Effect, error) {
 	if err != nil {
 		return engine.Effect{}, err
 	}
-	replies, err := a.runner.Commit(decided.Hash, jobs(decided.Hash, block))
+	replies, err := a.runner.Commit(decided.Hash, jobs(block))
 	if err != nil {
 		return engine.Effect{}, err
 	}
 	a.mutex.Lock()
+	epoch := a.ledger.Epoch()
 	change, due := a.ledger.Apply(&a.Config, block, replies)
+	a.followUp = a.ledger.Epoch() > epoch
 	now := max(block.Time, time.Now().UnixMilli())
-	a.pool.drop(func(batch *wire.Sealed) bool { return a.ledger.Admits(batch, now) != nil })
+	a.pool.drop(func(batch *wire.Sealed) bool { return a.refusal(batch, now) != nil })
 	a.signalPending()
 	a.mutex.Unlock()
 	a.changed.Notify()
@@ -147,7 +160,8 @@ func (r *Replica) signalPending() {
 	case <-r.pending:
 	default:
 	}
-	if len(r.pool.batches) > 0 || r.ledger.Roster.Changing() {
+	ready := func(batch *wire.Sealed) bool { return !r.ledger.Defers(&r.Config, batch) }
+	if slices.ContainsFunc(r.pool.batches, ready) || r.readyCoin() != nil || r.ledger.Roster.Changing() || r.followUp {
 		r.pending <- struct{}{}
 	}
 }

@@ -5,22 +5,34 @@ import (
 	"errors"
 	"time"
 
+	"mvee/cluster/internal/ledger"
 	"mvee/cluster/internal/service"
 	"mvee/cluster/internal/wire"
 )
 
 var errRecovering = errors.New("it is recovering")
 
-func (r *Replica) isCommand(batch *wire.Sealed) bool {
-	_, isController := r.Config.ControllerSlot(batch.Sender)
-	return isController
+// authorise is repeated whenever a batch is used: a key that has lost its part must not pass for a client's.
+func (r *Replica) authorise(batch *wire.Sealed) error {
+	if !r.Config.IsClient(batch.Sender) && !r.ledger.Commands(&r.Config, batch.Sender) {
+		return errors.New("the batch's sender is not a client, an administrator or a member of this cluster")
+	}
+	return nil
 }
 
-func (r *Replica) authenticate(batch *wire.Sealed) error {
-	if !r.Config.MaySend(batch.Sender) {
-		return errors.New("the batch's sender is not a client of this cluster")
+func (r *Replica) admits(batch *wire.Sealed, now int64) error {
+	if err := r.authorise(batch); err != nil {
+		return err
 	}
-	return batch.Verify(r.Config.ID)
+	return r.ledger.Admits(&r.Config, batch, now)
+}
+
+// refusal is admits for the pool, where a batch may wait.
+func (r *Replica) refusal(batch *wire.Sealed, now int64) error {
+	if err := r.admits(batch, now); err != ledger.ErrLater {
+		return err
+	}
+	return nil
 }
 
 func (r *Replica) Order(ctx context.Context, sealed []byte) (outcome wire.Outcome, err error) {
@@ -29,7 +41,7 @@ func (r *Replica) Order(ctx context.Context, sealed []byte) (outcome wire.Outcom
 	}
 	batch, err := wire.Unseal(sealed)
 	if err == nil {
-		err = r.authenticate(batch)
+		err = batch.Verify(r.Config.ID)
 	}
 	if err == nil {
 		err = r.submit(batch)
@@ -37,9 +49,7 @@ func (r *Replica) Order(ctx context.Context, sealed []byte) (outcome wire.Outcom
 	if err != nil {
 		return outcome, err
 	}
-	waitErr := r.changed.Until(ctx, func() (settled bool) {
-		r.mutex.Lock()
-		defer r.mutex.Unlock()
+	waitErr := r.until(ctx, func() (settled bool) {
 		outcome, settled, err = r.outcome(batch)
 		return settled
 	})
@@ -52,11 +62,11 @@ func (r *Replica) submit(batch *wire.Sealed) error {
 	if _, settled, _ := r.outcome(batch); settled {
 		return nil
 	}
-	if err := r.ledger.Admits(batch, time.Now().UnixMilli()); err != nil {
+	if err := r.refusal(batch, time.Now().UnixMilli()); err != nil {
 		return err
 	}
 	defer r.signalPending()
-	return r.pool.add(batch, r.isCommand(batch))
+	return r.pool.add(batch, r.ledger.Urgent(&r.Config, batch.Sender))
 }
 
 func (r *Replica) outcome(batch *wire.Sealed) (outcome wire.Outcome, settled bool, err error) {
@@ -67,7 +77,7 @@ func (r *Replica) outcome(batch *wire.Sealed) (outcome wire.Outcome, settled boo
 	case session != nil && session.Sequence == batch.Sequence:
 		return wire.Outcome{Batch: session.Batch, Replies: session.Replies}, true, nil
 	case session != nil && session.Sequence > batch.Sequence, batch.Deadline < r.ledger.Time:
-		return outcome, true, r.ledger.Admits(batch, r.ledger.Time)
+		return outcome, true, r.ledger.Admits(&r.Config, batch, r.ledger.Time)
 	}
 	culprit := r.pool.culprit(batch)
 	return wire.Outcome{Batch: batch.Digest, Harmful: true, Culprit: culprit}, culprit >= 0, nil
@@ -85,11 +95,9 @@ func (r *Replica) Read(ctx context.Context, requests [][]byte) ([][]byte, error)
 	barrier := r.engine.Precommitted()
 	var agreed int64
 	var member bool
-	err := r.changed.Until(ctx, func() bool {
-		r.mutex.Lock()
-		defer r.mutex.Unlock()
+	err := r.until(ctx, func() bool {
 		// Until it has seen its own admission, a wiped replica may lack a block that its old key voted for.
-		agreed, member = r.ledger.Time, r.ledger.Roster.Members[r.Slot].Generation == r.Secret.Generation
+		agreed, member = r.ledger.Time, r.ledger.Roster.Members[r.Slot].Key == r.votingKey
 		return r.ledger.Height >= barrier
 	})
 	if err != nil {
@@ -107,6 +115,7 @@ func (r *Replica) Status(context.Context, struct{}) (wire.Status, error) {
 		r.mutex.Lock()
 		defer r.mutex.Unlock()
 		status.Height, status.Roster, status.Alarms = r.ledger.Height, wire.Encode(r.ledger.Roster), r.runner.Alarms()
+		status.Key = r.ledger.Keys.Key()
 	}
 	return status, nil
 }

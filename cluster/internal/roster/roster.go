@@ -39,6 +39,7 @@ type Member struct {
 	Key        wire.Key
 	Standing   Standing
 	Until      int64 // the height at which Leaving or Joining ends
+	Moving     bool  `cbor:",omitempty"` // the slot is on its way to another host
 }
 
 // Roster changes only through Advance and Apply. Its times are agreed Unix milliseconds.
@@ -49,6 +50,7 @@ type Roster struct {
 	NextAt     int64
 	LastEarly  bool // whether the latest turn was brought forward
 	LastReturn int64
+	Resharing  bool `cbor:",omitempty"` // the group's key has yet to be shared among the present voters
 }
 
 // Command is a controller's request about its own slot: to leave, or with a key to join.
@@ -97,8 +99,8 @@ func (r *Roster) Changing() bool {
 
 // MayLeave says why a slot cannot have its turn now.
 func (r *Roster) MayLeave(slot int, early bool, now int64) error {
-	if away := slices.IndexFunc(r.Members, func(m Member) bool { return m.Standing != Voting }); away >= 0 {
-		return fmt.Errorf("replica %d is being refreshed", away)
+	if err := r.whole(); err != nil {
+		return err
 	}
 	switch {
 	case r.due(slot, now):
@@ -107,6 +109,16 @@ func (r *Roster) MayLeave(slot int, early bool, now int64) error {
 		return errors.New("its turn has not come")
 	case r.LastEarly && now >= r.NextAt && now < r.LastReturn+headStart.Milliseconds():
 		return fmt.Errorf("the scheduled turn of replica %d goes first", r.Next)
+	}
+	return nil
+}
+
+func (r *Roster) whole() error {
+	if away := slices.IndexFunc(r.Members, func(m Member) bool { return m.Standing != Voting }); away >= 0 {
+		return fmt.Errorf("replica %d is being refreshed", away)
+	}
+	if r.Resharing {
+		return errors.New("the group's key is being reshared")
 	}
 	return nil
 }
@@ -132,9 +144,22 @@ func (r *Roster) Apply(slot int, command Command, height, now int64, epoch time.
 		r.Epoch++
 		r.Next, r.NextAt = (slot+1)%len(r.Members), now+epoch.Milliseconds()
 	}
-	member.Standing, member.Until = Leaving, height+voterDelay
-	change.Expel = append(change.Expel, member.Key)
+	member.leave(height, change)
 	return nil
+}
+
+func (m *Member) leave(height int64, change *Change) {
+	m.Standing, m.Until = Leaving, height+voterDelay
+	change.Expel = append(change.Expel, m.Key)
+}
+
+// Vacate starts to take a slot's replica out for good, unless another change is under way.
+func (r *Roster) Vacate(slot int, height int64, change *Change) {
+	member := &r.Members[slot]
+	if r.whole() == nil {
+		member.leave(height, change)
+	}
+	member.Moving = member.Standing == Leaving || member.Standing == Out
 }
 
 // join also replaces a member that never left, for a host that has lost its disk.
@@ -142,6 +167,8 @@ func (r *Roster) join(slot int, command Command, height int64, change *Change) e
 	member := &r.Members[slot]
 	hasKey := func(m Member) bool { return m.Key == *command.Join }
 	switch {
+	case member.Moving:
+		return errors.New("the slot is moving to another host")
 	case command.Generation <= member.Generation:
 		return fmt.Errorf("generation %d is not newer than %d", command.Generation, member.Generation)
 	case slices.ContainsFunc(r.Members, hasKey) || slices.Contains(change.Expel, *command.Join):
@@ -164,4 +191,15 @@ func (r *Roster) Voters() (count int) {
 		}
 	}
 	return count
+}
+
+// VotingKeys has zeros for the slots that do not vote.
+func (r *Roster) VotingKeys() []wire.Key {
+	keys := make([]wire.Key, len(r.Members))
+	for slot, member := range r.Members {
+		if member.Standing == Voting {
+			keys[slot] = member.Key
+		}
+	}
+	return keys
 }

@@ -2,12 +2,12 @@
 package site
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"mvee/cluster/internal/wire"
@@ -17,6 +17,9 @@ const (
 	MinReplicas = 6
 	MaxReplicas = 64
 	MinEpoch    = time.Second
+
+	DefaultEvictAfter = 5 * time.Minute
+	defaultProbeLoad  = 10_000
 )
 
 // Config is the public description of a cluster, the same on every host.
@@ -30,8 +33,24 @@ type Config struct {
 	Epoch        Duration   `json:"epoch"`
 	SlowRecovery Duration   `json:"slow_recovery"`
 	Clients      []wire.Key `json:"clients"`
-	Hosts        []Host     `json:"hosts"`
+	Admins       []wire.Key `json:"admins,omitempty"`
+	Random       Random     `json:"random,omitempty"`
+	EvictAfter   Duration   `json:"evict_after,omitempty"`
+	ProbeLoad    int        `json:"probe_load,omitempty"`
+	// Hosts has the founding hosts. Each starts with the seat of its own number.
+	Hosts []Host `json:"hosts"`
+
+	// Group comes from group.json.
+	Group wire.Group `json:"-" cbor:"group"`
 }
+
+// Random is the source of the service's random values.
+type Random string
+
+const (
+	Collective Random = "collective" // also when none is named
+	Coin       Random = "coin"
+)
 
 // Host is the place of one replica. Its index in Config.Hosts is the replica's slot.
 type Host struct {
@@ -61,15 +80,31 @@ func Load(dir string) (*Site, error) {
 	if err := site.check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", site.configFile(), err)
 	}
-	return site, nil
+	return site, site.loadGroup()
 }
 
-func (c *Config) check() error {
+func (c *Config) checkSettings() error {
 	if err := checkShape(len(c.Hosts), time.Duration(c.Epoch)); err != nil {
 		return err
 	}
 	if c.SlowRecovery <= 0 {
 		return errors.New("slow_recovery must be positive")
+	}
+	if c.Random != "" && c.Random != Collective && c.Random != Coin {
+		return fmt.Errorf("the random values are %q or %q, not %q", Collective, Coin, c.Random)
+	}
+	if c.EvictAfter != 0 && c.EvictAfter < Duration(time.Second) {
+		return fmt.Errorf("a host is evicted after at least 1s, not %v", time.Duration(c.EvictAfter))
+	}
+	if c.ProbeLoad < 0 {
+		return errors.New("probe_load must be positive")
+	}
+	return nil
+}
+
+func (c *Config) check() error {
+	if err := c.checkSettings(); err != nil {
+		return err
 	}
 	used := map[string]bool{}
 	for slot, host := range c.Hosts {
@@ -109,38 +144,38 @@ func (c *Config) CommitQuorum() int { return 2*(len(c.Hosts)-1)/3 + 1 }
 // for any committed block.
 func (c *Config) ReadQuorum() int { return len(c.Hosts) - c.CommitQuorum() + c.Faults() + 1 }
 
-// ControllerSlot finds the controller that has this key.
+// ControllerSlot finds the founding host that has this key.
 func (c *Config) ControllerSlot(key wire.Key) (int, bool) {
 	slot := slices.IndexFunc(c.Hosts, func(host Host) bool { return host.ControllerKey == key })
 	return slot, slot >= 0
 }
 
-// MaySend tells whether the key belongs to a client or a controller.
-func (c *Config) MaySend(key wire.Key) bool {
-	_, isController := c.ControllerSlot(key)
-	return isController || slices.Contains(c.Clients, key)
+// IsClient tells whether the key may send requests to the service, and use the store.
+func (c *Config) IsClient(key wire.Key) bool { return slices.Contains(c.Clients, key) }
+
+// IsAdmin tells whether the key may add and remove hosts.
+func (c *Config) IsAdmin(key wire.Key) bool { return slices.Contains(c.Admins, key) }
+
+// EvictionDelay is how long a prober must miss a host before it says so.
+func (c *Config) EvictionDelay() time.Duration {
+	return cmp.Or(time.Duration(c.EvictAfter), DefaultEvictAfter)
+}
+
+// ProbeInterval is the time between two probes of one host by one prober.
+func (c *Config) ProbeInterval() time.Duration { return c.EvictionDelay() / 4 }
+
+// ProbesPerGroup is how many members the group or one committee watches.
+func (c *Config) ProbesPerGroup() int { return cmp.Or(c.ProbeLoad, defaultProbeLoad) }
+
+// Rotation is the time in which every replica, and every storage server, is refreshed once.
+func (c *Config) Rotation() time.Duration {
+	return time.Duration(c.Epoch) * time.Duration(len(c.Hosts))
 }
 
 func (s *Site) configFile() string { return filepath.Join(s.Dir, "cluster.json") }
 
 // ServiceFile is the program that each controller diversifies. It never runs itself.
 func (s *Site) ServiceFile() string { return filepath.Join(s.Dir, "service") }
-
-// HostDir holds what is private to one host.
-func (s *Site) HostDir(slot int) string { return filepath.Join(s.Dir, fmt.Sprint("host-", slot)) }
-
-// ExecutableFile is the diversified service that the host's replica runs.
-func (s *Site) ExecutableFile(slot int) string { return filepath.Join(s.HostDir(slot), "executable") }
-
-// ReplicaDir is the only folder that a replica may write.
-func (s *Site) ReplicaDir(slot int, generation uint64) string {
-	return filepath.Join(s.HostDir(slot), fmt.Sprint(replicaDirPrefix, generation))
-}
-
-const replicaDirPrefix = "generation-"
-
-// IsReplicaDir recognises the names that ReplicaDir gives.
-func IsReplicaDir(name string) bool { return strings.HasPrefix(name, replicaDirPrefix) }
 
 // Duration is written as in "30s".
 type Duration time.Duration

@@ -19,16 +19,20 @@ import (
 const (
 	defaultPort  = 7400
 	portsPerHost = 3
+	// A server has one more, for its objects.
+	portsPerServer = portsPerHost + 1
 )
 
 // Plan describes a new cluster.
 type Plan struct {
-	Service  []byte // a program built with mvee-cc
-	Gateway  string
-	Epoch    time.Duration
-	Replicas int
-	Hosts    []string // HOST or HOST:PORT for each replica; all on loopback if empty
-	Mvee     string   // the command that the systemd units run
+	Service    []byte // a program built with mvee-cc
+	Gateway    string
+	Random     Random
+	EvictAfter time.Duration
+	Epoch      time.Duration
+	Replicas   int
+	Hosts      []string // HOST or HOST:PORT for each replica; all on loopback if empty
+	Mvee       string   // the command that the systemd units run
 }
 
 // Create makes a cluster's folder, which must not exist or be empty.
@@ -49,7 +53,11 @@ func Create(dir string, plan Plan) (*Site, error) {
 	}
 	site := &Site{Dir: absolute,
 		Versioned: currentVersion, ID: wire.Random(), Service: wire.Hash(plan.Service), Gateway: plan.Gateway,
-		Epoch: Duration(plan.Epoch), SlowRecovery: Duration(30 * time.Second), Hosts: hosts}
+		Epoch: Duration(plan.Epoch), SlowRecovery: Duration(30 * time.Second), Hosts: hosts,
+		Random: plan.Random, EvictAfter: Duration(plan.EvictAfter)}
+	if err := site.checkSettings(); err != nil {
+		return nil, err
+	}
 	if err := site.populate(plan); err != nil {
 		return nil, err
 	}
@@ -58,7 +66,7 @@ func Create(dir string, plan Plan) (*Site, error) {
 
 func (s *Site) populate(plan Plan) error {
 	for slot := range s.Hosts {
-		record, err := s.NewGeneration(slot, 1)
+		record, err := s.ReplicaBerth(slot).NewGeneration(1)
 		if err != nil {
 			return err
 		}
@@ -69,13 +77,13 @@ func (s *Site) populate(plan Plan) error {
 	}
 	client, err := newKey(s.clientKeyFile())
 	s.Clients = []wire.Key{client}
-	return errors.Join(err, durable.WriteFile(s.ServiceFile(), plan.Service, 0o644), s.writeUnits(plan.Mvee))
+	return errors.Join(err, s.Appoint(), durable.WriteFile(s.ServiceFile(), plan.Service, 0o644), s.writeUnits(plan.Mvee))
 }
 
 func (p Plan) addresses() ([]Host, error) {
 	places := p.Hosts
 	if len(places) == 0 {
-		first, err := freePorts(portsPerHost * p.Replicas)
+		first, err := freePorts(portsPerHost*p.Replicas, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -89,7 +97,7 @@ func (p Plan) addresses() ([]Host, error) {
 	hosts := make([]Host, len(places))
 	used := map[string]bool{}
 	for slot, place := range places {
-		name, port, err := parsePlace(place)
+		name, port, err := parsePlace(place, portsPerHost)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +113,7 @@ func (p Plan) addresses() ([]Host, error) {
 	return hosts, nil
 }
 
-func parsePlace(place string) (name string, port int, err error) {
+func parsePlace(place string, ports int) (name string, port int, err error) {
 	if _, err := netip.ParseAddr(place); err == nil || place != "" && !strings.Contains(place, ":") {
 		return place, defaultPort, nil
 	}
@@ -113,19 +121,22 @@ func parsePlace(place string) (name string, port int, err error) {
 	if err != nil || name == "" {
 		return "", 0, fmt.Errorf("host %q is not HOST or HOST:PORT", place)
 	}
-	if port, err = strconv.Atoi(digits); err != nil || port < 1 || port > 1<<16-portsPerHost {
-		return "", 0, fmt.Errorf("host %q needs a port from 1 to %d", place, 1<<16-portsPerHost)
+	if port, err = strconv.Atoi(digits); err != nil || port < 1 || port > 1<<16-ports {
+		return "", 0, fmt.Errorf("host %q needs a port from 1 to %d", place, 1<<16-ports)
 	}
 	return name, port, nil
 }
 
 // freePorts looks below the range that the kernel hands to outgoing connections, which could take a port while
 // its replica restarts.
-func freePorts(count int) (first int, err error) {
+func freePorts(count int, reserved map[int]bool) (first int, err error) {
 search:
 	for range 100 {
 		first = 10000 + rand.IntN(20000)
 		for port := first; port < first+count; port++ {
+			if reserved[port] {
+				continue search
+			}
 			var listener net.Listener
 			if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err != nil {
 				continue search

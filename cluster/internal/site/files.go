@@ -2,10 +2,16 @@ package site
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"mvee/cluster/internal/durable"
 )
@@ -32,6 +38,7 @@ func ReadJSON(path string, into any) error {
 }
 
 func parseJSON(data []byte, into any) error {
+	data = bytes.TrimPrefix(data, []byte("\ufeff")) // as some editors save it
 	var found Versioned
 	if err := json.Unmarshal(data, &found); err != nil {
 		return err
@@ -61,3 +68,15 @@ func writeJSON(path string, value any, mode fs.FileMode) error {
 
 // SaveConfig writes the configuration back.
 func (s *Site) SaveConfig() error { return writeJSON(s.configFile(), s.Config, 0o644) }
+
+// Lock takes a folder for this process. It waits a little, for a predecessor that is ending.
+func Lock(ctx context.Context, dir, complaint string) (*flock.Flock, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	lock := flock.New(filepath.Join(dir, "lock"))
+	_, err := lock.TryLockContext(ctx, 20*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%s in %s", complaint, dir)
+	}
+	return lock, err
+}

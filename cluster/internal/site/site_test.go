@@ -107,7 +107,7 @@ func FuzzPlace(f *testing.F) {
 	f.Add("example:7000")
 	f.Add("[::1]:7000")
 	f.Fuzz(func(t *testing.T, place string) {
-		if name, port, err := parsePlace(place); err == nil && (name == "" || port < 1 || port+portsPerHost > 1<<16) {
+		if name, port, err := parsePlace(place, portsPerHost); err == nil && (name == "" || port < 1 || port+portsPerHost > 1<<16) {
 			t.Errorf("%q gave %q and %d", place, name, port)
 		}
 	})

@@ -32,17 +32,18 @@ type Cluster struct {
 
 // Replica joins a controller's report with its replica's own claims: the height and the byte counts.
 type Replica struct {
-	Slot       int        `json:"slot"`
-	Healthy    bool       `json:"healthy"`
-	Phase      wire.Phase `json:"phase"`
-	Pid        int        `json:"pid"`
-	Height     int64      `json:"height"`
-	Generation uint64     `json:"generation"`
-	Executable string     `json:"executable"`
-	Age        float64    `json:"age_seconds"`
-	Fetched    int64      `json:"fetched_bytes"`
-	Reused     int64      `json:"reused_bytes"`
-	Alerts     []string   `json:"alerts"`
+	Slot       int         `json:"slot"`
+	Host       wire.HostID `json:"host"`
+	Healthy    bool        `json:"healthy"`
+	Phase      wire.Phase  `json:"phase"`
+	Pid        int         `json:"pid"`
+	Height     int64       `json:"height"`
+	Generation uint64      `json:"generation"`
+	Executable string      `json:"executable"`
+	Age        float64     `json:"age_seconds"`
+	Fetched    int64       `json:"fetched_bytes"`
+	Reused     int64       `json:"reused_bytes"`
+	Alerts     []string    `json:"alerts"`
 }
 
 // Take asks the controllers and the replicas. A cluster that is down is a result, not an error.
@@ -53,7 +54,7 @@ func Take(ctx context.Context, cluster *site.Site) (Cluster, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	directory := trust.Watch(ctx, &cluster.Config, key)
+	directory := trust.GroupOf(cluster).Watch(ctx, key)
 	settling, settled := context.WithTimeout(ctx, answerTimeout)
 	defer settled()
 	directory.Settle(settling)
@@ -61,8 +62,10 @@ func Take(ctx context.Context, cluster *site.Site) (Cluster, error) {
 
 	result := Cluster{Version: 1, Height: view.Height, Faults: cluster.Faults(),
 		PlannedWindow: time.Duration(cluster.Epoch).Seconds() * float64(len(cluster.Hosts))}
-	for slot := range cluster.Hosts {
+	seats, _ := directory.Seats()
+	for slot, seat := range seats {
 		replica := describe(directory, view, slot)
+		replica.Host = seat.ID
 		result.Replicas, result.Window = append(result.Replicas, replica), max(result.Window, replica.Age)
 	}
 	if view.Roster != nil {

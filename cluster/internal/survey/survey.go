@@ -20,6 +20,7 @@ type Survey struct {
 	// An honest replica has reached Height, and one has held Roster. Roster is nil if no t+1 replicas agree.
 	Height int64
 	Roster *roster.Roster
+	Key    *wire.GroupKey // nil unless t+1 replicas give it
 }
 
 // Take asks all replicas, and waits only so long for the slow ones.
@@ -32,15 +33,22 @@ func Take(ctx context.Context, directory *trust.Directory, timeout time.Duration
 		answer := <-incoming
 		answers[answer.Slot] = answer
 	}
-	return Conclude(answers, directory.Config.Faults())
+	survey := Conclude(answers, directory.Config.Faults())
+	directory.Learn(survey.Key)
+	return survey
 }
 
 // Conclude finds what the answers establish.
 func Conclude(answers []trust.Answer[wire.Status], faults int) Survey {
 	survey := Survey{Answers: answers}
 	var all []int64
-	heightsByRoster := map[string][]int64{}
+	heightsByRoster, keys := map[string][]int64{}, map[wire.GroupKey]int{}
 	for _, answer := range answers {
+		if key := answer.Response.Key; key != nil {
+			if keys[*key]++; keys[*key] > faults {
+				survey.Key = key
+			}
+		}
 		if status := answer.Response; status.Running {
 			all = append(all, status.Height)
 			heightsByRoster[string(status.Roster)] = append(heightsByRoster[string(status.Roster)], status.Height)

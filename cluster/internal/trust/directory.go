@@ -1,145 +1,90 @@
-// Package trust knows which keys are current, and calls replicas under them.
-//
-// A key counts only while its controller keeps confirming it. So a retired key is refused even by a process that
-// was offline when it was retired, and no clocks need to agree.
 package trust
 
 import (
 	"context"
 	"crypto/ed25519"
-	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
-	"time"
 
 	"mvee/cluster/internal/await"
-	"mvee/cluster/internal/link"
 	"mvee/cluster/internal/site"
 	"mvee/cluster/internal/wire"
 )
 
-const (
-	// Lease is how long a controller's word holds, counted from when it was asked for.
-	Lease = 8 * time.Second
-	// Hold is how long a controller delays an answer that has no new keys.
-	Hold = time.Second
-
-	retryPause = 100 * time.Millisecond
-)
-
-// Directory follows every controller of a cluster.
+// Directory follows the controller of every seat, wherever the seats move.
 type Directory struct {
-	Config  *site.Config
-	Changed await.Signal // at each new key, and when a controller is first heard or missed
-	own     ed25519.PrivateKey
-	entries []atomic.Pointer[entry]
-}
-
-type entry struct {
-	report  wire.Report
-	replica *link.Peer
-	expires time.Time
-	problem error // from the latest attempt to renew
+	*Group
+	Changed  await.Signal // at each new key or lease, and when a controller is first heard or missed
+	contacts []atomic.Pointer[Contact]
+	lease    atomic.Pointer[lease] // nil if none is needed
 }
 
 // Watch follows the controllers until the context ends.
 func Watch(ctx context.Context, config *site.Config, own ed25519.PrivateKey) *Directory {
-	directory := &Directory{Config: config, own: own, entries: make([]atomic.Pointer[entry], len(config.Hosts))}
-	for slot := range config.Hosts {
-		go directory.follow(ctx, slot)
-	}
-	return directory
+	return NewGroup(config).Watch(ctx, own)
 }
 
-func (d *Directory) follow(ctx context.Context, slot int) {
-	host := d.Config.Hosts[slot]
-	controller := link.NewPeer(d.own, host.ControllerAddress, host.ControllerKey)
-	defer controller.Close()
-	var known entry
-	for ctx.Err() == nil {
-		previous, asked := known, time.Now()
-		attempt, cancel := context.WithTimeout(ctx, Lease/2)
-		report, err := link.Call(attempt, controller, wire.ReportPath, known.report.Identity.Generation)
-		cancel()
-		if known.problem = err; err == nil {
-			known.report, known.expires = report, asked.Add(Lease)
-		}
-		if known.report.Identity != previous.report.Identity {
-			previous.close()
-			known.replica = link.NewPeer(d.own, host.ReplicaAddress, report.Identity.Link)
-		}
-		published := known
-		if d.entries[slot].Swap(&published) == nil || known.replica != previous.replica {
-			d.Changed.Notify()
-		}
-		if err != nil {
-			await.Sleep(ctx, retryPause)
-		}
-	}
-	known.close()
-}
-
-func (e *entry) close() {
-	if e.replica != nil {
-		e.replica.Close()
-	}
-}
-
-func (d *Directory) current(slot int) (*entry, error) {
-	found := d.entries[slot].Load()
-	switch {
-	case found != nil && time.Now().Before(found.expires):
-		return found, nil
-	case found != nil && found.problem != nil:
-		return nil, fmt.Errorf("its controller cannot be reached: %w", found.problem)
-	}
-	return nil, errors.New("its controller has not answered")
-}
-
-// Report returns a controller's latest word, if that still holds.
-func (d *Directory) Report(slot int) (wire.Report, error) {
-	found, err := d.current(slot)
-	if err != nil {
-		return wire.Report{}, err
-	}
-	return found.report, nil
-}
-
-// Settle waits until every controller has answered or failed once.
-func (d *Directory) Settle(ctx context.Context) error {
-	return d.Changed.Until(ctx, func() bool {
-		for slot := range d.entries {
-			if d.entries[slot].Load() == nil {
-				return false
+// Watch follows the controllers until the context ends.
+func (g *Group) Watch(ctx context.Context, own ed25519.PrivateKey) *Directory {
+	d := &Directory{Group: g, contacts: make([]atomic.Pointer[Contact], len(g.Config.Hosts))}
+	reseat := func() bool {
+		seats, _ := g.Seats()
+		for slot, place := range seats {
+			host := g.Config.HostAt(place)
+			if old := d.contacts[slot].Load(); old == nil || old.host != host {
+				contact := &Contact{host: host, role: slot, address: host.ReplicaAddress}
+				if d.contacts[slot].Store(contact.start(ctx, g, own, &d.Changed)); old != nil {
+					old.Close()
+				}
 			}
 		}
-		return true
-	})
+		d.Changed.Notify()
+		return false
+	}
+	reseat()
+	go g.Changed.Until(ctx, reseat)
+	return d
 }
 
-// IsReplica tells whether the key is the link key of a current replica.
-func (d *Directory) IsReplica(key wire.Key) bool {
-	for slot := range d.entries {
-		if found := d.entries[slot].Load(); found != nil && found.report.Identity.Link == key {
-			return time.Now().Before(found.expires)
+// Host returns the addresses of a slot's present host.
+func (d *Directory) Host(slot int) site.Host { return d.contacts[slot].Load().host }
+
+// Report returns a controller's latest word, if that still holds.
+func (d *Directory) Report(slot int) (wire.Report, error) { return d.contacts[slot].Load().Report() }
+
+// Settle waits until every controller has answered or failed once.
+func (d *Directory) Settle(ctx context.Context) error { return d.Changed.Until(ctx, d.settled) }
+
+func (d *Directory) settled() bool { return !d.any(func(c *Contact) bool { return !c.Settled() }) }
+
+func (d *Directory) any(holds func(*Contact) bool) bool {
+	for slot := range d.contacts {
+		if holds(d.contacts[slot].Load()) {
+			return true
 		}
 	}
 	return false
 }
 
-// Knows tells whether the key has any part in the cluster.
-func (d *Directory) Knows(key wire.Key) bool { return d.Config.MaySend(key) || d.IsReplica(key) }
+// IsReplica tells whether the key is the link key of a current replica.
+func (d *Directory) IsReplica(key wire.Key) bool {
+	return d.any(func(c *Contact) bool { return c.has(key) })
+}
 
-// Call asks one replica. Its answer counts only if its key is still current when the answer arrives.
+// IsTrusted tells whether the key belongs to a client, an administrator or the controller of a seat.
+func (g *Group) IsTrusted(key wire.Key) bool {
+	seats, _ := g.Seats()
+	return g.Config.IsClient(key) || g.Config.IsAdmin(key) ||
+		slices.ContainsFunc(seats, func(seat wire.Place) bool { return seat.Key == key })
+}
+
+// Call asks one replica.
 func Call[Request, Response any](ctx context.Context, directory *Directory, slot int,
 	path wire.Path[Request, Response], request Request,
 ) (response Response, err error) {
-	found, err := directory.current(slot)
-	if err == nil {
-		response, err = link.Call(ctx, found.replica, path, request)
-	}
-	if err == nil && !directory.IsReplica(found.replica.Key) {
-		err = errors.New("its key was retired")
+	if _, err = directory.Fresh(); err == nil {
+		response, err = Ask(ctx, directory.contacts[slot].Load(), path, request)
 	}
 	if err != nil {
 		return *new(Response), fmt.Errorf("replica %d: %w", slot, err)
@@ -158,10 +103,14 @@ type Answer[Response any] struct {
 func CallAll[Request, Response any](ctx context.Context, directory *Directory,
 	path wire.Path[Request, Response], request Request,
 ) <-chan Answer[Response] {
-	answers := make(chan Answer[Response], len(directory.entries))
-	for slot := range directory.entries {
+	return each(directory, func(slot int) (Response, error) { return Call(ctx, directory, slot, path, request) })
+}
+
+func each[Response any](directory *Directory, ask func(slot int) (Response, error)) <-chan Answer[Response] {
+	answers := make(chan Answer[Response], len(directory.contacts))
+	for slot := range directory.contacts {
 		go func() {
-			response, err := Call(ctx, directory, slot, path, request)
+			response, err := ask(slot)
 			answers <- Answer[Response]{slot, response, err}
 		}()
 	}

@@ -92,6 +92,9 @@ func TotalSize(items [][]byte) (size int) {
 	return size
 }
 
+// Describe is Seal without a signature.
+func Describe(batch Batch) *Sealed { return describe(batch, Encode(batch)) }
+
 func describe(batch Batch, body []byte) *Sealed {
 	return &Sealed{Batch: batch, Digest: Hash(body), Origin: Hash(batch.Sender[:], batch.Session[:])}
 }

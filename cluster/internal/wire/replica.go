@@ -22,6 +22,7 @@ type Replica interface {
 	// Read answers from the committed state. A nil or missing reply means that the request must be ordered.
 	Read(context.Context, [][]byte) ([][]byte, error)
 	Status(context.Context, struct{}) (Status, error)
+	Sign(context.Context, Question) (Testimony, error)
 	Checkpoints(context.Context, struct{}) ([]Head, error)
 	Chunk(context.Context, Digest) ([]byte, error)
 	Blocks(context.Context, BlockRange) (BlockRun, error)
@@ -43,9 +44,10 @@ type Status struct {
 	Running bool // false while it restores its state
 	Height  int64
 	Roster  []byte // encoded, so that answers can be compared
-	Alarms  int    // how often its service has died
-	Fetched int64  // bytes of state that it took from peers when it started
-	Reused  int64  // bytes that it found on its own disk and verified
+	Key     *GroupKey
+	Alarms  int   // how often its service has died
+	Fetched int64 // bytes of state that it took from peers when it started
+	Reused  int64 // bytes that it found on its own disk and verified
 }
 
 // Head names a checkpoint. Honest replicas make identical heads.
