@@ -37,9 +37,12 @@ func TestAReplicaAnswersWronglyThroughAWholeRotation(t *testing.T) {
 	c.startAll()
 	c.untilQuorate()
 	load := c.record()
+	key, err := c.client.Key(t.Context())
+	must(t, err)
 	c.untilAll("all have been wiped", func(r status.Replica) bool { return r.Generation > 1 })
+	c.expectReceipt(key)
 	load.check()
-	c.expectLogged("lied about a write", "lied about a read", "lied about a checkpoint")
+	c.expectLogged("lied about a write", "lied about a read", "lied about a checkpoint", "lied about a signature")
 }
 
 func TestAReplicaCannotDodgeItsTurn(t *testing.T) {

@@ -1,8 +1,11 @@
 package faulttest
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,12 +33,12 @@ type counterCall struct {
 // counters is the specification. An increment that is lost or repeated breaks it, and so does a stale read.
 var counters = porcupine.Model{
 	Partition: func(history []porcupine.Operation) [][]porcupine.Operation {
-		byKey := make([][]porcupine.Operation, historyKeys)
+		byKey := map[int][]porcupine.Operation{}
 		for _, operation := range history {
 			key := operation.Input.(counterCall).key
 			byKey[key] = append(byKey[key], operation)
 		}
-		return byKey
+		return slices.Collect(maps.Values(byKey))
 	},
 	Init: func() any { return int64(0) },
 	Step: func(state, input, output any) (bool, any) {
@@ -61,46 +64,61 @@ type history struct {
 }
 
 func (c *cluster) record() *history {
-	h := &history{cluster: c, started: time.Now()}
-	for range historyClients {
+	return c.recordWith([]string{"GET", "GET", "GET", "INCR", "INCR", "SET"}, historyKeys, func() performer {
 		connection, err := client.Open(c.Dir)
 		must(c.t, err)
 		c.t.Cleanup(connection.Close)
+		return func(ctx context.Context, call counterCall) (string, error) {
+			return performOrdered(ctx, connection, call)
+		}
+	})
+}
+
+// performer returns a call's output in the words of the specification.
+type performer func(context.Context, counterCall) (string, error)
+
+func (c *cluster) recordWith(mix []string, keys int, connect func() performer) *history {
+	h := &history{cluster: c, started: time.Now()}
+	for range historyClients {
+		perform := connect()
 		for range historyWorkers / historyClients {
-			h.workers.Go(func() { h.work(connection) })
+			h.workers.Go(func() { h.work(perform, mix, keys) })
 		}
 	}
 	c.t.Cleanup(h.stop)
 	return h
 }
 
-func (h *history) work(connection *client.Client) {
+func performOrdered(ctx context.Context, connection *client.Client, call counterCall) (string, error) {
+	words, send := []string{call.command, fmt.Sprint("counter-", call.key)}, connection.Execute
+	switch call.command {
+	case "SET":
+		words = append(words, fmt.Sprint(call.value))
+	case "GET":
+		send = connection.Read
+	}
+	results, err := send(ctx, client.Words(words...))
+	if err != nil {
+		return "", err
+	}
+	lines := strings.Split(strings.TrimSpace(string(results[0].Reply)), "\r\n")
+	return lines[len(lines)-1], results[0].Err
+}
+
+func (h *history) work(perform performer, mix []string, keys int) {
 	ctx := h.cluster.t.Context()
 	for !h.stopping.Load() {
-		mix := []string{"GET", "GET", "GET", "INCR", "INCR", "SET"}
-		call := counterCall{mix[rand.IntN(len(mix))], rand.IntN(historyKeys), rand.Int64N(1 << 40)}
-		words, send := []string{call.command, fmt.Sprint("counter-", call.key)}, connection.Execute
-		switch call.command {
-		case "SET":
-			words = append(words, fmt.Sprint(call.value))
-		case "GET":
-			send = connection.Read
-		}
-		sent := time.Since(h.started)
-		results, err := send(ctx, client.Words(words...))
-		if err == nil {
-			err = results[0].Err
-		}
+		call, sent := counterCall{mix[rand.IntN(len(mix))], rand.IntN(keys), rand.Int64N(1 << 40)}, time.Since(h.started)
+		output, err := perform(ctx, call)
 		if err != nil {
 			if ctx.Err() == nil {
-				h.cluster.t.Errorf("%q failed: %v", words, err)
+				h.cluster.t.Errorf("%+v failed: %v", call, err)
 			}
 			return
 		}
-		lines := strings.Split(strings.TrimSpace(string(results[0].Reply)), "\r\n")
 		h.mutex.Lock()
 		h.operations = append(h.operations, porcupine.Operation{
-			Input: call, Output: lines[len(lines)-1], Call: int64(sent), Return: int64(time.Since(h.started))})
+			Input: call, Output: output, Call: int64(sent), Return: int64(time.Since(h.started))})
 		h.mutex.Unlock()
 		time.Sleep(rand.N(40 * time.Millisecond))
 	}

@@ -70,6 +70,16 @@ func (l *liar) Read(_ context.Context, requests [][]byte) ([][]byte, error) {
 	return slices.Repeat([][]byte{[]byte("$-1\r\n")}, len(requests)), nil
 }
 
+// Sign gives a part of another message's signature.
+func (l *liar) Sign(ctx context.Context, question wire.Question) (wire.Testimony, error) {
+	question.Subject[0]++
+	testimony, err := l.Replica.Sign(ctx, question)
+	if err == nil {
+		l.note("a signature")
+	}
+	return testimony, err
+}
+
 func (l *liar) Status(ctx context.Context, none struct{}) (wire.Status, error) {
 	status, err := l.Replica.Status(ctx, none)
 	if forged, decodeErr := wire.Decode[roster.Roster](status.Roster); decodeErr == nil {

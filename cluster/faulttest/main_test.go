@@ -14,7 +14,7 @@ import (
 // The test program doubles as mvee-cluster, so that it can put a liar in front of a real replica.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
-		os.Exit(cli.Main(os.Args[1:], cli.Fronts{Replica: chooseFront, Storage: cli.Direct.Storage}))
+		os.Exit(cli.Main(os.Args[1:], cli.Fronts{Replica: chooseFront, Storage: chooseStorage}))
 	}
 	if os.Getenv("MVEE_BIN") == "" {
 		bin, _ := filepath.Abs("../../build/bin")

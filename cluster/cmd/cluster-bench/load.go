@@ -59,7 +59,7 @@ func (s sample) quantile(fraction float64) time.Duration {
 
 func (s sample) print(name string) sample {
 	milliseconds := func(fraction float64) float64 { return s.quantile(fraction).Seconds() * 1000 }
-	fmt.Printf("%-44s %8.0f requests/s   median %6.1f ms   p99 %6.1f ms   worst %6.0f ms\n",
+	fmt.Printf("%-44s %8.0f requests/s   median %6.2f ms   p99 %6.1f ms   worst %6.0f ms\n",
 		name, s.rate(), milliseconds(0.5), milliseconds(0.99), milliseconds(1))
 	return s
 }

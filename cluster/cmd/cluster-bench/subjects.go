@@ -81,8 +81,8 @@ type liveCluster struct {
 	process *child.Process
 }
 
-func (b bench) start(epoch time.Duration) liveCluster {
-	cluster := b.newSite(epoch)
+func (b bench) start(epoch time.Duration, options ...string) liveCluster {
+	cluster := b.newSite(epoch, options...)
 	command := exec.Command(b.layout.Mvee(), "cluster", "up", cluster.Dir, "--listen", "127.0.0.1:0")
 	if !*verbose {
 		command.Stderr = io.Discard

@@ -23,10 +23,7 @@ import (
 	"mvee/cluster/internal/wire"
 )
 
-const (
-	membersVersion = 1
-	probeTimeout   = 3 * time.Second
-)
+const membersVersion = 1
 
 // membersFile is the latest configuration, as this host has verified it.
 type membersFile struct {
@@ -151,12 +148,7 @@ func (c *controller) probe(ctx context.Context) error {
 }
 
 func (c *controller) probeOne(ctx context.Context, target wire.Place) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	peer := link.NewPeer(c.key, c.site.HostAt(target).ControllerAddress, target.Key)
-	defer peer.Close()
-	_, err := link.Call(ctx, peer, wire.ProbePath, struct{}{})
-	return err
+	return link.Probe(ctx, c.key, c.site.HostAt(target).ControllerAddress, target.Key)
 }
 
 func (c *controller) inTouch(ctx context.Context) bool {

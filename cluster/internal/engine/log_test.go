@@ -72,7 +72,7 @@ func TestTheOwnLogCountsOnlyWithAQuorumsSignatures(t *testing.T) {
 	for signers, expected := range map[int]int{5: 1, 4: 0} {
 		log, _ := firstBlock(t, signers)
 		application := &countingApplication{}
-		_, err := New(Options{Secret: testSecret(0), Directory: &trust.Directory{Config: testConfig()}, Log: log,
+		_, err := New(Options{Secret: testSecret(0), Directory: &trust.Directory{Group: trust.NewGroup(testConfig())}, Log: log,
 			Application: application}, wire.Head{})
 		if err != nil || application.applied != expected || log.blocks.Height() != int64(expected) {
 			t.Errorf("%d signers: %d applied, %d kept, %v", signers, application.applied, log.blocks.Height(), err)

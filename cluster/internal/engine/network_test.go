@@ -29,14 +29,15 @@ func (r *countingReactor) AddPeer(p2p.Peer) { r.admitted.Add(1) }
 func startNetwork(t *testing.T, cluster *site.Site, slot int) (*Engine, *countingReactor, *atomic.Pointer[wire.Identity]) {
 	key, err := cluster.ControllerKey(slot)
 	check(t, err)
-	record, err := cluster.Generation(slot)
+	record, err := cluster.ReplicaBerth(slot).Generation()
 	check(t, err)
 	vouched := new(atomic.Pointer[wire.Identity])
 	vouched.Store(&cluster.Hosts[slot].First)
-	controller := link.NewServer(key, cluster.MaySend)
-	link.Route(controller, wire.ReportPath, cluster.MaySend, func(ctx context.Context, _ uint64) (wire.Report, error) {
+	trusted := trust.NewGroup(&cluster.Config).IsTrusted
+	controller := link.NewServer(key, trusted)
+	link.Route(controller, wire.ReportPath, trusted, func(ctx context.Context, _ wire.Watch) (wire.Report, error) {
 		await.Sleep(ctx, 10*time.Millisecond)
-		return wire.Report{Identity: *vouched.Load()}, nil
+		return wire.Report{Identity: *vouched.Load(), Phase: wire.Serving}, nil
 	})
 	listener, err := net.Listen("tcp", cluster.Hosts[slot].ControllerAddress)
 	check(t, err)

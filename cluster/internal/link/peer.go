@@ -20,6 +20,7 @@ const (
 	maxCallsPerPeer = 128
 	maxReasonBytes  = 256
 	dialTimeout     = 2 * time.Second
+	probeTimeout    = 3 * time.Second
 )
 
 // Peer is one key at one address.
@@ -64,6 +65,16 @@ func Call[Request, Response any](ctx context.Context, peer *Peer, path wire.Path
 		return response, fmt.Errorf("refused: %q", answer.body[:min(len(answer.body), maxReasonBytes)])
 	}
 	return wire.Decode[Response](answer.body)
+}
+
+// Probe asks a controller how it is, on a connection that is made for that alone.
+func Probe(ctx context.Context, own ed25519.PrivateKey, address string, key wire.Key) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	peer := NewPeer(own, address, key)
+	defer peer.Close()
+	_, err := Call(ctx, peer, wire.ProbePath, struct{}{})
+	return err
 }
 
 func (p *Peer) exchange(ctx context.Context, call frame) (frame, error) {
