@@ -118,7 +118,9 @@ func (c *cluster) signal(slot int, signal syscall.Signal) (before status.Replica
 }
 
 func (c *cluster) status() status.Cluster {
-	found, err := status.Take(context.Background(), c.Site)
+	current, err := site.Load(c.Dir) // for group.json
+	must(c.t, err)
+	found, err := status.Take(context.Background(), current)
 	must(c.t, err)
 	return found
 }

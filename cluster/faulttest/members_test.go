@@ -138,7 +138,10 @@ func TestTheWholeGroupMovesAndTheRetiredOneFoolsNobody(t *testing.T) {
 	c.hosts[0].Kill()
 	c.until("the dead host has lost its seat", func() bool { return c.members().Members[0].Host != 0 })
 	c.untilHealthy()
-	retired[1].share = c.stealShare(1)
+	c.until("the key has been reshared", func() bool {
+		retired[1].share = c.stealShare(1)
+		return retired[1].share.Round > retired[0].share.Round
+	})
 	c.succeed("remove", "1", "2", "3", "4", "5", "--wait")
 	c.untilHealthy()
 	load.check()
@@ -203,11 +206,8 @@ func (i impostor) serve(t *testing.T, host site.Host, commits []wire.GroupKey) {
 		return testimony, nil
 	})
 	for address, server := range map[string]*link.Server{host.ControllerAddress: controller, host.ReplicaAddress: replica} {
-		var listener net.Listener
-		var err error
-		if listener, err = net.Listen("tcp", address); err != nil {
-			t.Fatal(err)
-		}
+		listener, err := net.Listen("tcp", address)
+		must(t, err)
 		go server.Serve(t.Context(), listener)
 	}
 }

@@ -173,6 +173,9 @@ func TestTheStoreAsItsUsersSeeIt(t *testing.T) {
 	for host := 7; host < 10; host++ {
 		c.hosts[host].Kill()
 	}
+	if table := c.succeed("members", "--probe"); strings.Count(table, "unreachable") != 3 {
+		t.Error(table)
+	}
 	c.add(4)
 	c.until("the lost servers are given up", func() bool {
 		_, err := c.command("remove", "7", "8", "9", "--lost")

@@ -119,7 +119,7 @@ type Content struct {
 
 // Get finds an immutable object.
 func (c *Client) Get(ctx context.Context, id ID) (*Content, error) {
-	return c.open(c.getImmutable(ctx, id))
+	return c.open(c.getImmutable(ctx, id, hedgeDelay))
 }
 
 // Read finds the latest version of a mutable object.
@@ -185,7 +185,7 @@ func (c *Content) copyLevel(ctx context.Context, depth int, size int64, output i
 }
 
 func (c *Content) copyChunk(ctx context.Context, id ID, size int64, turn <-chan struct{}, written chan<- struct{}, output io.Writer) error {
-	chunk, err := c.client.getImmutable(ctx, id)
+	chunk, err := c.client.getImmutable(ctx, id, chunkHedgeDelay)
 	if errors.Is(err, ErrNotFound) || err == nil && int64(len(chunk)) != size {
 		return fmt.Errorf("chunk %s of the object is missing or of the wrong size", id)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"mvee/cluster/internal/membership"
 	"mvee/cluster/internal/object"
@@ -36,8 +37,8 @@ func (c *Client) putImmutable(ctx context.Context, data []byte) (ID, error) {
 }
 
 // getImmutable needs only one server that has the object. A forged one counts as an answer that has none.
-func (c *Client) getImmutable(ctx context.Context, id ID) ([]byte, error) {
-	result, err := phase[*object.Object]{id: id, first: func(membership.Owners) int { return 1 },
+func (c *Client) getImmutable(ctx context.Context, id ID, hedge time.Duration) ([]byte, error) {
+	result, err := phase[*object.Object]{id: id, hedge: hedge, first: func(membership.Owners) int { return 1 },
 		ended: func(found *object.Object) bool { return found != nil },
 		ask: func(ctx context.Context, server *trust.Contact, layout uint64) (*object.Object, error) {
 			encoded, err := trust.Ask(ctx, server, object.GetPath, object.Get{Layout: layout, ID: id})

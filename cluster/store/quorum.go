@@ -16,9 +16,10 @@ import (
 const (
 	phaseTimeout = 30 * time.Second
 	// A phase starts with the fewest servers that could end it, and asks the others after this long.
-	hedgeDelay = 20 * time.Millisecond
-	slowPeriod = 2 * time.Second
-	retryPause = 20 * time.Millisecond
+	hedgeDelay      = 20 * time.Millisecond
+	chunkHedgeDelay = 200 * time.Millisecond
+	slowPeriod      = 2 * time.Second
+	retryPause      = 20 * time.Millisecond
 	// Once a phase has ended, the slower servers get this long.
 	stragglerGrace = time.Second
 )
@@ -27,6 +28,7 @@ const (
 type phase[T any] struct {
 	id    ID
 	first func(membership.Owners) int // how many to ask at once
+	hedge time.Duration
 	ask   func(ctx context.Context, server *trust.Contact, layout uint64) (T, error)
 	// ended may settle for less than a quorum. It is nil if only a quorum will do.
 	ended func(T) bool
@@ -95,7 +97,7 @@ func (p phase[T]) under(ctx context.Context, c *Client, configuration *membershi
 		}
 	}
 	askMore(p.first(result.owners))
-	hedge, problems := time.NewTimer(hedgeDelay), map[wire.HostID]error{}
+	hedge, problems := time.NewTimer(max(p.hedge, hedgeDelay)), map[wire.HostID]error{}
 	defer hedge.Stop()
 	for !result.quorate(func(T) bool { return true }) {
 		changed := c.archive.Changed.Next()

@@ -24,6 +24,7 @@ const patience = 15 * time.Second
 // Console is a connection to the group, under the administrator's key or a client's.
 type Console struct {
 	site      *site.Site
+	key       ed25519.PrivateKey
 	directory *trust.Directory
 	cluster   *client.Client
 	archive   membership.Archive
@@ -32,7 +33,7 @@ type Console struct {
 // Open lasts until the context ends.
 func Open(ctx context.Context, cluster *site.Site, key ed25519.PrivateKey) *Console {
 	group := trust.GroupOf(cluster)
-	console := &Console{site: cluster, directory: group.Watch(ctx, key).KeepLease(ctx)}
+	console := &Console{site: cluster, key: key, directory: group.Watch(ctx, key).KeepLease(ctx)}
 	console.cluster = client.Over(ctx, console.directory, key)
 	go news.ForClient(group, key, &console.archive).Run(ctx)
 	return console

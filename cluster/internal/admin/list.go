@@ -1,11 +1,15 @@
 package admin
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
 	"text/tabwriter"
 
+	"golang.org/x/sync/errgroup"
+
+	"mvee/cluster/internal/link"
 	"mvee/cluster/internal/membership"
 	"mvee/cluster/internal/wire"
 )
@@ -26,10 +30,11 @@ type Row struct {
 	Lost      bool        `json:"lost"`
 	Replica   *int        `json:"replica"`
 	Committee bool        `json:"committee"`
+	Problem   string      `json:"problem,omitempty"` // from a probe
 }
 
-// List describes a configuration.
-func (c *Console) List(latest *membership.Signed) List {
+// List describes a configuration. It asks the members themselves only if told to probe.
+func (c *Console) List(ctx context.Context, latest *membership.Signed, probe bool) List {
 	list := List{Version: 1, Epoch: latest.Epoch(), Key: c.Key()}
 	committees := slices.Concat(latest.Header.Committees...)
 	for _, member := range latest.Members {
@@ -39,6 +44,20 @@ func (c *Console) List(latest *membership.Signed) List {
 			row.Replica = &slot
 		}
 		list.Members = append(list.Members, row)
+	}
+	if probe {
+		var probes errgroup.Group
+		probes.SetLimit(membership.ParallelProbes)
+		for index, member := range latest.Members {
+			probes.Go(func() error {
+				row := &list.Members[index]
+				if err := link.Probe(ctx, c.key, row.Address, member.Place.Key); err != nil {
+					row.Problem = err.Error()
+				}
+				return nil
+			})
+		}
+		probes.Wait()
 	}
 	return list
 }
@@ -53,9 +72,12 @@ func (l List) Print(out io.Writer) error {
 		if row.Replica != nil {
 			replica = fmt.Sprint(*row.Replica)
 		}
-		if row.Lost {
+		switch {
+		case row.Lost:
 			note = "lost"
-		} else if row.Committee {
+		case row.Problem != "":
+			note = "unreachable: " + row.Problem
+		case row.Committee:
 			note = "committee"
 		}
 		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\n", row.Host, row.Address, row.Store, replica, note)

@@ -114,7 +114,7 @@ func hostNumber(text string) (int, error) {
 
 func membersCommand() *cobra.Command {
 	command := &cobra.Command{Use: "members DIR", Short: "Show the signed configuration: hosts, their parts, and the group's key", Args: operands}
-	show := outputFlag(command)
+	show, probe := outputFlag(command), command.Flags().Bool("probe", false, "also ask each host whether it is up")
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
 		console, err := openConsole(command.Context(), arguments[0], func(cluster *site.Site) (ed25519.PrivateKey, error) {
 			key, err := cluster.ClientKey()
@@ -130,7 +130,7 @@ func membersCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(console.List(latest))
+		return show(console.List(command.Context(), latest, *probe))
 	}
 	return command
 }

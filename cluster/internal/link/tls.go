@@ -54,7 +54,8 @@ func tlsConfig(own ed25519.PrivateKey, accepts func(wire.Key) bool) *tls.Config 
 
 func peerKey(state tls.ConnectionState) (wire.Key, error) {
 	if len(state.PeerCertificates) > 0 {
-		if key, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); ok {
+		// Zeros stand for no key here, and anyone can sign for that point of the curve.
+		if key, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); ok && wire.Key(key) != (wire.Key{}) {
 			return wire.Key(key), nil
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"mvee/cluster/internal/wire"
 )
 
-const parallelProbes = 256
+// ParallelProbes lets a round end in time even if many hosts are silent.
+const ParallelProbes = 256
 
 // Prober is one host's watch over its targets.
 type Prober struct {
@@ -30,7 +31,7 @@ type Prober struct {
 func (p *Prober) Round(ctx context.Context, configuration *Configuration) *Report {
 	var mutex sync.Mutex
 	var probes errgroup.Group
-	probes.SetLimit(parallelProbes)
+	probes.SetLimit(ParallelProbes)
 	failing, started := map[wire.HostID]time.Time{}, p.Now()
 	for _, target := range configuration.Targets(p.ID) {
 		probes.Go(func() error {

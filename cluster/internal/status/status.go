@@ -57,7 +57,11 @@ func Take(ctx context.Context, cluster *site.Site) (Cluster, error) {
 	directory := trust.GroupOf(cluster).Watch(ctx, key)
 	settling, settled := context.WithTimeout(ctx, answerTimeout)
 	defer settled()
-	directory.Settle(settling)
+	if directory.Settle(settling); cluster.Group.Key == nil {
+		// Seats that have moved can be followed only with the key, which a first survey brings.
+		survey.Take(ctx, directory, answerTimeout/4)
+		directory.Settle(settling)
+	}
 	view := survey.Take(ctx, directory, answerTimeout)
 
 	result := Cluster{Version: 1, Height: view.Height, Faults: cluster.Faults(),

@@ -37,10 +37,11 @@ type Contact struct {
 }
 
 type entry struct {
-	report  wire.Report
-	process *link.Peer
-	expires time.Time
-	problem error // from the latest attempt to renew
+	report      wire.Report
+	process     *link.Peer
+	expires     time.Time
+	certificate *wire.Certificate
+	problem     error // from the latest attempt to renew
 }
 
 // Follow starts a contact with a host's storage server. It signals each new key, and the first answer or failure.
@@ -66,6 +67,7 @@ func (c *Contact) follow(ctx context.Context, group *Group, own ed25519.PrivateK
 			wire.Watch{Role: c.role, Generation: known.report.Identity.Generation})
 		cancel()
 		if err == nil {
+			known.certificate = report.Group
 			group.Hear(report.Group)
 		}
 		if err == nil && report.Phase == wire.Absent {

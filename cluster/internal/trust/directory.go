@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"mvee/cluster/internal/await"
@@ -18,6 +19,9 @@ type Directory struct {
 	Changed  await.Signal // at each new key or lease, and when a controller is first heard or missed
 	contacts []atomic.Pointer[Contact]
 	lease    atomic.Pointer[lease] // nil if none is needed
+
+	reseating sync.Mutex
+	start     func(*Contact) *Contact
 }
 
 // Watch follows the controllers until the context ends.
@@ -28,23 +32,34 @@ func Watch(ctx context.Context, config *site.Config, own ed25519.PrivateKey) *Di
 // Watch follows the controllers until the context ends.
 func (g *Group) Watch(ctx context.Context, own ed25519.PrivateKey) *Directory {
 	d := &Directory{Group: g, contacts: make([]atomic.Pointer[Contact], len(g.Config.Hosts))}
-	reseat := func() bool {
-		seats, _ := g.Seats()
-		for slot, place := range seats {
-			host := g.Config.HostAt(place)
-			if old := d.contacts[slot].Load(); old == nil || old.host != host {
-				contact := &Contact{host: host, role: slot, address: host.ReplicaAddress}
-				if d.contacts[slot].Store(contact.start(ctx, g, own, &d.Changed)); old != nil {
-					old.Close()
-				}
-			}
-		}
+	d.start = func(contact *Contact) *Contact { return contact.start(ctx, g, own, &d.Changed) }
+	d.reseat()
+	go g.Changed.Until(ctx, func() bool {
+		d.reseat()
 		d.Changed.Notify()
 		return false
-	}
-	reseat()
-	go g.Changed.Until(ctx, reseat)
+	})
 	return d
+}
+
+func (d *Directory) reseat() {
+	d.reseating.Lock()
+	defer d.reseating.Unlock()
+	// A certificate may have come before the key did.
+	for slot := range d.contacts {
+		if contact := d.contacts[slot].Load(); contact != nil && contact.Settled() {
+			d.Hear(contact.entry.Load().certificate)
+		}
+	}
+	seats, _ := d.Seats()
+	for slot, place := range seats {
+		host := d.Config.HostAt(place)
+		if old := d.contacts[slot].Load(); old == nil || old.host != host {
+			if d.contacts[slot].Store(d.start(&Contact{host: host, role: slot, address: host.ReplicaAddress})); old != nil {
+				old.Close()
+			}
+		}
+	}
 }
 
 // Host returns the addresses of a slot's present host.
@@ -56,7 +71,10 @@ func (d *Directory) Report(slot int) (wire.Report, error) { return d.contacts[sl
 // Settle waits until every controller has answered or failed once.
 func (d *Directory) Settle(ctx context.Context) error { return d.Changed.Until(ctx, d.settled) }
 
-func (d *Directory) settled() bool { return !d.any(func(c *Contact) bool { return !c.Settled() }) }
+func (d *Directory) settled() bool {
+	d.reseat()
+	return !d.any(func(c *Contact) bool { return !c.Settled() })
+}
 
 func (d *Directory) any(holds func(*Contact) bool) bool {
 	for slot := range d.contacts {
