@@ -38,23 +38,19 @@ func (c *controller) isOwnStore(key wire.Key) bool {
 	return c.report(wire.StoreRole).Identity.Link == key
 }
 
-// keepStore runs the storage server until the host has handed its objects over, and then deletes them.
+// keepStore runs the storage server for as long as this host has a part in the store.
 func (c *controller) keepStore(ctx context.Context) error {
-	berth := c.site.StoreBerth(int(c.place.ID))
 	c.store.neighbours.Store(&map[wire.HostID]*trust.Contact{})
-	err := c.archive.Changed.Until(ctx, func() bool { return c.archive.Latest() != nil && c.place.ID < c.archive.Latest().Header.NextID })
-	if err == nil && c.stores() {
-		server := &tenant{controller: c, berth: berth, command: "storage", service: c.layout.Service("objects"), inherited: storage.ObjectsFolder}
-		server.assignment = func() any {
-			return storage.Assignment{Config: c.config(), Place: c.place, Secret: server.generation.Secret,
-				Dir: server.dir(), Executable: berth.ExecutableFile()}
-		}
-		err = c.runStore(ctx, server)
+	if err := c.archive.Changed.Until(ctx, c.stores); err != nil {
+		return err
 	}
-	if err == nil {
-		err = os.RemoveAll(string(berth))
+	server := &tenant{controller: c, berth: c.site.StoreBerth(int(c.place.ID)), command: "storage",
+		service: c.layout.Service("objects"), inherited: storage.ObjectsFolder}
+	server.assignment = func() any {
+		return storage.Assignment{Config: c.config(), Place: c.place, Secret: server.generation.Secret,
+			Dir: server.dir(), Executable: server.berth.ExecutableFile()}
 	}
-	return err
+	return c.runStore(ctx, server)
 }
 
 func (c *controller) runStore(ctx context.Context, server *tenant) error {
@@ -62,12 +58,13 @@ func (c *controller) runStore(ctx context.Context, server *tenant) error {
 	defer c.publish(wire.StoreRole, wire.Report{})
 	defer server.stop()
 	err := server.open()
-	for layout := uint64(0); err == nil && ctx.Err() == nil; {
-		changed := c.archive.Changed.Next()
-		if !c.stores() {
-			return nil
+	for layout, handingOver := uint64(0), false; err == nil && ctx.Err() == nil; {
+		changed, latest := c.archive.Changed.Next(), c.archive.Latest()
+		member := c.member(latest)
+		if member == nil || member.Stage == membership.None {
+			return c.leaveStore(server, handingOver)
 		}
-		latest := c.archive.Latest()
+		handingOver = member.Stage == membership.Leaving && !member.Lost
 		if latest.Header.Layout != layout {
 			layout = latest.Header.Layout
 			c.followNeighbours(ctx, latest.ArcsOf(c.place.ID))
@@ -94,6 +91,16 @@ func (c *controller) runStore(ctx context.Context, server *tenant) error {
 		err = server.retire(server.generation.Generation + 1)
 	}
 	return errors.Join(err, ctx.Err())
+}
+
+// leaveStore spares the objects of a host that was away or given up, as they may be the last copies.
+func (c *controller) leaveStore(server *tenant, handedOver bool) error {
+	if server.stop(); !handedOver {
+		log.Print("the store goes on without this host. Its objects stay in ", server.berth)
+		return nil
+	}
+	unlock(string(server.berth))
+	return os.RemoveAll(string(server.berth))
 }
 
 // storeHangs gives a server that has just started all the time that its service may take to load.

@@ -72,6 +72,9 @@ func (s *Server) Get(ctx context.Context, call object.Get) ([]byte, error) {
 		if !s.whole.Load() {
 			return nil, errNotWhole
 		}
+		if found := s.table.recent.get(call.ID); found != nil {
+			return found, nil
+		}
 		found, err := s.table.get(call.ID)
 		if err != nil {
 			return nil, err

@@ -68,7 +68,7 @@ func Open(assignment Assignment, command []string) (server *Server, err error) {
 	}
 	_, err = os.Stat(server.wholeFile())
 	server.whole.Store(err == nil)
-	server.table.turn = make(chan struct{}, 1)
+	server.table.turn, server.table.recent.objects = make(chan struct{}, 1), map[wire.Digest][]byte{}
 	server.table.service, err = service.StartDirect(command, server.objectsDir(), serviceTimeout)
 	return server, err
 }

@@ -27,6 +27,7 @@ const (
 type table struct {
 	service service.Direct
 	turn    chan struct{}
+	recent  cache
 
 	mutex   sync.Mutex
 	waiting []*errand
@@ -66,11 +67,26 @@ func (t *table) serveWaiting() {
 		requests = append(requests, []byte{opSync})
 	}
 	replies, err := t.service.Execute(requests)
+	for index, reply := range replies {
+		t.remember(requests[index], reply)
+	}
 	for _, errand := range errands {
 		if errand.err = err; err == nil {
 			errand.replies, replies = replies[:len(errand.requests)], replies[len(errand.requests):]
 		}
 		close(errand.done)
+	}
+}
+
+// remember sees the requests in the service's order, once they are durable and before any is acknowledged.
+func (t *table) remember(request, reply []byte) {
+	switch op, rest := request[0], request[1:]; {
+	case op == opGet:
+		t.recent.set(wire.Digest(rest), reply)
+	case op == opPut && len(reply) == 0:
+		t.recent.set(wire.Digest(rest), rest[entrySize:])
+	case op == opDrop:
+		t.recent.set(wire.Digest(rest), nil)
 	}
 }
 

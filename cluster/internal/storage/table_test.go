@@ -63,6 +63,11 @@ func TestTheTableIsAMapAcrossRestartsAndReclaimsSpace(t *testing.T) {
 				batch = append(batch, next)
 			}
 			must(server.table.put(batch...))
+			for _, put := range batch {
+				if cached := server.table.recent.get(put.ID); cached != nil && !bytes.Equal(cached, model[put.ID].encoded) {
+					t.Fatal("the cache differs at ", put.ID)
+				}
+			}
 		}
 		server = restart(t, server)
 		ids := slices.SortedFunc(maps.Keys(model), func(a, b wire.Digest) int { return bytes.Compare(a[:], b[:]) })
