@@ -6,8 +6,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"log"
 	mathrand "math/rand/v2"
-	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -22,9 +22,10 @@ func init() {
 // run times one `mvee cluster` command.
 func (b bench) run(live liveCluster, name string, arguments ...string) time.Duration {
 	command := exec.Command(b.layout.Mvee(), append([]string{"cluster", name, live.Dir}, arguments...)...)
-	command.Stderr = os.Stderr
 	started := time.Now()
-	must(command.Output())
+	if said, err := command.CombinedOutput(); err != nil {
+		log.Fatalf("%s: %v: %s", name, err, said)
+	}
 	return time.Since(started)
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -43,6 +44,7 @@ func storageCommand(fronts Fronts) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		debug.SetGCPercent(400) // the heap is small, and chunks pass through it fast
 		opened, err := storage.Open(assignment, service)
 		if err != nil {
 			return err

@@ -24,7 +24,7 @@ func initCommand() *cobra.Command {
 	flags.IntVar(&plan.Replicas, "replicas", site.MinReplicas, "how many; 3t+3 tolerate t faulty ones")
 	flags.StringSliceVar(&plan.Hosts, "hosts", nil, "HOST or HOST:PORT for each replica (default: all on loopback)")
 	flags.StringVar((*string)(&plan.Random), "random", string(site.Collective),
-		"the service's random values: collective, or coin, which no faulty replicas can bias but doubles the latency")
+		"the service's random values: collective, or coin, which no faulty replicas can bias but is slower")
 	flags.DurationVar(&plan.EvictAfter, "evict-after", site.DefaultEvictAfter, "how long a host must be unreachable to be evicted")
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
 		layout, err := install.Find()

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,21 +52,18 @@ func addCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		var ids []wire.HostID
 		for _, place := range added {
+			ids = append(ids, place.ID)
 			fmt.Printf("Added host %d at %s.\n", place.ID, place.Address)
 		}
 		if len(*hosts) > 0 {
 			fmt.Println("Copy each its host-N folder with cluster.json, group.json and service, and run: mvee cluster host DIR N")
 		}
 		if *wait {
-			_, err = console.Until(command.Context(), func(latest *membership.Signed) bool {
-				return !slices.ContainsFunc(added, func(place wire.Place) bool {
-					member := latest.Member(place.ID)
-					return member != nil && (member.Stage == membership.Waiting || member.Stage == membership.Joining)
-				})
-			})
+			return waitFor(command.Context(), console, ids, func(member *membership.Member) bool { return member.Stage != membership.Serving })
 		}
-		return err
+		return nil
 	}
 	return command
 }
@@ -96,12 +96,36 @@ func removeCommand() *cobra.Command {
 			fmt.Println("Keep them running until they are gone from: mvee cluster members", arguments[0])
 			return nil
 		}
-		_, err = console.Until(ctx, func(latest *membership.Signed) bool {
-			return !slices.ContainsFunc(removal.Hosts, func(id wire.HostID) bool { return latest.Member(id) != nil })
-		})
-		return err
+		return waitFor(ctx, console, removal.Hosts, func(*membership.Member) bool { return true })
 	}
 	return command
+}
+
+// waitFor returns when none of the hosts is a member that is pending. It says how far they are whenever that changes.
+func waitFor(ctx context.Context, console *admin.Console, hosts []wire.HostID, pending func(*membership.Member) bool) error {
+	var said string
+	_, err := console.Until(ctx, func(latest *membership.Signed) bool {
+		counts := map[string]int{}
+		for _, id := range hosts {
+			switch member := latest.Member(id); {
+			case member == nil || !pending(member):
+			case member.Stage == membership.None:
+				counts["with a seat"]++
+			default:
+				counts[member.Stage.String()]++
+			}
+		}
+		var parts []string
+		for _, stage := range slices.Sorted(maps.Keys(counts)) {
+			parts = append(parts, fmt.Sprint(counts[stage], " ", stage))
+		}
+		if line := strings.Join(parts, ", "); line != said && line != "" {
+			said = line
+			log.Printf("epoch %d: %s", latest.Epoch(), line)
+		}
+		return len(parts) == 0
+	})
+	return err
 }
 
 func hostNumber(text string) (int, error) {

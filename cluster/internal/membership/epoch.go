@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"mvee/cluster/internal/site"
 	"mvee/cluster/internal/wire"
@@ -12,8 +13,10 @@ import (
 const (
 	// An epoch costs every host time in proportion to the members, so they come no faster than this.
 	membersPerMillisecond = 100
-	keptDeltas            = 64
-	keptDeltaEntries      = 1 << 14
+	// Servers that start together should join together, or the first would copy what the last then take from them.
+	joinPause        = time.Second
+	keptDeltas       = 64
+	keptDeltaEntries = 1 << 14
 )
 
 // Seats is the roster, as far as it concerns membership.
@@ -155,6 +158,10 @@ func (e *epoch) callOff(move move) {
 
 func (e *epoch) startMoves() bool {
 	joiners := slices.DeleteFunc(sortedKeys(e.Ready), func(id wire.HostID) bool { return e.doomed[id] })
+	starting := func(m Member) bool { return m.Stage == Waiting && !e.Ready[m.ID()] }
+	if len(joiners) > 0 && e.Looked < e.ReadyAt+joinPause.Milliseconds() && slices.ContainsFunc(e.Current.Members, starting) {
+		joiners = nil
+	}
 	room := len(e.Current.rings.get(e.Current.buildRings).both) + len(joiners) - e.Current.GroupSize()
 	if room < 0 {
 		return false

@@ -27,6 +27,7 @@ type State struct {
 
 	Added   []wire.Place
 	Ready   set                  // the servers that have started and do not serve yet
+	ReadyAt int64                // when the latest of them did
 	Removed map[wire.HostID]bool // by the administrator; true if lost
 	Handed  set                  // the servers that hold their objects of the current layout
 	Reports map[wire.HostID]Report
@@ -85,7 +86,9 @@ func (s *State) Apply(config *site.Config, sender wire.Key, command Command, now
 	case command.Report != nil:
 		return s.report(member.ID(), *command.Report, now)
 	case command.Ready && member.Stage == Waiting:
-		s.Ready[member.ID()] = true
+		if !s.Ready[member.ID()] {
+			s.Ready[member.ID()], s.ReadyAt = true, now
+		}
 	case command.Ready:
 		return fmt.Errorf("host %d is not waiting", member.ID())
 	case command.Handed != s.Current.Header.Layout:
