@@ -41,7 +41,7 @@ func addCommand() *cobra.Command {
 	wait := command.Flags().Bool("wait", false, "wait until they have started and hold their objects")
 	command.MarkFlagsMutuallyExclusive("hosts", "count")
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
-		if *count < 1 || max(*count, len(*hosts)) > maxAddedAtOnce {
+		if *count < 1 || len(*hosts) == 0 && command.Flags().Changed("hosts") || max(*count, len(*hosts)) > maxAddedAtOnce {
 			return fmt.Errorf("one command adds 1 to %d servers", maxAddedAtOnce)
 		}
 		console, err := openConsole(command.Context(), arguments[0], (*site.Site).AdminKey)

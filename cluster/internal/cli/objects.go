@@ -33,14 +33,12 @@ func progressFlag(command *cobra.Command) func(size int64) *progressbar.Progress
 }
 
 func withStore(command *cobra.Command, dir string, use func(context.Context, *store.Client) error) error {
-	ctx, stop := untilSignal(command)
-	defer stop()
 	objects, err := store.Open(dir)
 	if err != nil {
 		return err
 	}
 	defer objects.Close()
-	return use(ctx, objects)
+	return use(command.Context(), objects)
 }
 
 func putCommand() *cobra.Command {
@@ -117,15 +115,17 @@ func getCommand() *cobra.Command {
 			}
 			bar := meter(content.Size())
 			defer bar.Finish()
-			return writeOutput(*output, func(file io.Writer) error { return content.CopyTo(ctx, io.MultiWriter(file, forgiving{bar})) })
+			return writeOutput(command, *output, func(ctx context.Context, file io.Writer) error {
+				return content.CopyTo(ctx, io.MultiWriter(file, forgiving{bar}))
+			})
 		})
 	}
 	return command
 }
 
-func writeOutput(path string, write func(io.Writer) error) error {
-	if path == "" || path == "-" {
-		return write(os.Stdout)
+func writeOutput(command *cobra.Command, path string, write func(context.Context, io.Writer) error) error {
+	if path == "" || path == "-" || path == "/dev/stdout" {
+		return write(command.Context(), os.Stdout)
 	}
 	// A device or a pipe must be written, not replaced.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
@@ -133,18 +133,21 @@ func writeOutput(path string, write func(io.Writer) error) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(write(file), file.Close())
+		return errors.Join(write(command.Context(), file), file.Close())
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
+	// A signal must leave time to remove the unfinished file.
+	ctx, stop := untilSignal(command)
+	defer stop()
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
 		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	defer file.Cleanup()
-	if err := write(file); err != nil {
+	if err := write(ctx, file); err != nil {
 		return err
 	}
 	return file.CloseAtomicallyReplace()

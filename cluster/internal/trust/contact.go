@@ -66,12 +66,14 @@ func (c *Contact) follow(ctx context.Context, group *Group, own ed25519.PrivateK
 		report, err := link.Call(attempt, controller, wire.ReportPath,
 			wire.Watch{Role: c.role, Generation: known.report.Identity.Generation})
 		cancel()
-		if err == nil {
+		if err != nil {
+			err = fmt.Errorf("its controller cannot be reached: %w", err)
+		} else {
 			known.certificate = report.Group
 			group.Hear(report.Group)
 		}
 		if err == nil && report.Phase == wire.Absent {
-			known.expires, err = asked, errors.New("the host does not run it")
+			known.expires, err = asked, errors.New("its host does not run it now")
 		}
 		if known.problem = err; err == nil {
 			known.report, known.expires = report, asked.Add(Lease)
@@ -107,7 +109,7 @@ func (c *Contact) current() (*entry, error) {
 	case found != nil && time.Now().Before(found.expires):
 		return found, nil
 	case found != nil && found.problem != nil:
-		return nil, fmt.Errorf("its controller cannot be reached: %w", found.problem)
+		return nil, found.problem
 	}
 	return nil, errors.New("its controller has not answered")
 }
