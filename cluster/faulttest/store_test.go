@@ -108,6 +108,8 @@ func (c *cluster) storeGeneration(host int) uint64 {
 func TestTheStoreLosesNothingWithALiarInEveryGroup(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "3s", "--evict-after", "10s")
+	c.ProbeLoad = 10 // so that a committee comes to probe the odd hosts
+	must(t, c.SaveConfig())
 	// The ring of eight is 13 10 7 12 9 6 11 8. The second liar lies only from when the first is four places away.
 	c.environment = []string{storageLiarsVariable + "=7"}
 	c.startAll()
@@ -132,11 +134,14 @@ func TestTheStoreLosesNothingWithALiarInEveryGroup(t *testing.T) {
 	// Each of these keeps the liars four apart.
 	c.add(1)
 	c.untilServing(9)
-	c.hosts[6].Kill()
+	if latest := c.configuration(); len(latest.Header.Committees) != 1 || latest.Probes(0, 9) {
+		t.Fatal("the group still probes host 9")
+	}
+	c.hosts[9].Kill()
 	c.untilServing(8)
 	load.advance()
 	c.until("every server has been refreshed", func() bool {
-		return !slices.ContainsFunc([]int{7, 8, 9, 10, 11, 12, 13, 14}, func(host int) bool { return c.storeGeneration(host) < 2 })
+		return !slices.ContainsFunc([]int{6, 7, 8, 10, 11, 12, 13, 14}, func(host int) bool { return c.storeGeneration(host) < 2 })
 	})
 	load.check()
 	check()

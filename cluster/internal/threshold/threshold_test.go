@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	//lint:ignore SA1019 It is deprecated as all of BLS is not post-quantum, and stands here for any other implementation.
 	"github.com/cloudflare/circl/sign/bls"
 
 	"mvee/cluster/internal/wire"
