@@ -27,7 +27,7 @@ function(add_service output)
     cmake_path(GET output PARENT_PATH folder)
     add_custom_command(OUTPUT ${output}
         COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
-        COMMAND mvee-cc -O2 -Wall -Wextra -Werror ${sources} -o ${output}
+        COMMAND mvee-cc -std=gnu23 -O2 -Wall -Wextra -Werror ${sources} -o ${output}
         DEPENDS ${sources} ${service_headers} mvee-cc mvee-ld passes mvee_heap variant_runtime musl_sysroot
             ${MVEE_SUPPORT_DIR}/musl/lib/libc.a
         COMMENT "Building ${output} with mvee-cc")
