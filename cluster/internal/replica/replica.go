@@ -93,6 +93,7 @@ func (r *Replica) Run(ctx context.Context, front wire.Replica) error {
 	link.Route(server, wire.OrderPath, r.knows, front.Order)
 	link.Route(server, wire.SignPath, r.knows, front.Sign)
 	link.Route(server, wire.ReadPath, r.Config.IsClient, front.Read)
+	link.Route(server, wire.QueryPath, r.Config.IsClient, front.Query)
 	link.Route(server, wire.StatusPath, r.directory.IsTrusted, front.Status)
 	link.Route(server, membership.UpdatePath, r.directory.IsTrusted, r.archive.Answer)
 	link.Route(server, wire.CheckpointsPath, r.directory.IsReplica, front.Checkpoints)

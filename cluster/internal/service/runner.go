@@ -29,7 +29,7 @@ func (h *Harm) Error() string { return fmt.Sprint("a request stopped the service
 // Runner executes a block on trial before the replica votes for it, so that a block that stops the service is
 // never committed. It takes a trial back by restoring the checkpoint and replaying the jobs since.
 //
-// Read and Alarms may be called from any goroutine, and the other methods from one at a time.
+// Read, Query and Alarms may be called from any goroutine, and the other methods from one at a time.
 type Runner struct {
 	options Options
 	alarms  atomic.Int64
@@ -37,7 +37,8 @@ type Runner struct {
 	// Held from a trial until its block is decided, so that no read sees what may be taken back.
 	// A channel serves its waiters in order, which lets them in between two blocks.
 	turn    chan struct{}
-	process *process // nil when the next user must restore
+	lent    chan struct{} // holds a token while the turn is lent to queries
+	process *process      // nil when the next user must restore
 	journal []Job
 	trial   *trial
 }
@@ -49,7 +50,7 @@ type trial struct {
 
 // Start restores the state folder and starts the service.
 func Start(options Options) (*Runner, error) {
-	runner := &Runner{options: options, turn: make(chan struct{}, 1)}
+	runner := &Runner{options: options, turn: make(chan struct{}, 1), lent: make(chan struct{}, 1)}
 	return runner, runner.revive()
 }
 
@@ -75,12 +76,14 @@ func (r *Runner) Try(block wire.Digest, jobs []Job) error {
 		return err
 	}
 	r.trial = &trial{block, replies}
+	r.lent <- struct{}{}
 	return nil
 }
 
 // Commit returns the replies to a decided block, executing it unless it was the one on trial.
 func (r *Runner) Commit(block wire.Digest, jobs []Job) (replies [][][]byte, err error) {
 	if r.trial != nil && r.trial.block == block {
+		<-r.lent
 		replies, r.trial = r.trial.replies, nil
 	} else {
 		r.acquire()
@@ -118,7 +121,7 @@ func (r *Runner) Checkpoint(now int64, capture func() error) (bool, error) {
 		}
 		if _, err := r.call(message{kind: flush, time: now}); err == nil {
 			r.journal = nil
-			return true, capture()
+			return true, r.lending(capture)
 		}
 	}
 	return false, nil
@@ -130,6 +133,7 @@ func (r *Runner) acquire() {
 		r.turn <- struct{}{}
 		return
 	}
+	<-r.lent
 	log.Print("taking back a block that was not committed")
 	r.trial = nil
 	r.discard()

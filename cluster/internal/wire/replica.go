@@ -9,6 +9,7 @@ type Path[Request, Response any] string
 const (
 	OrderPath       Path[[]byte, Outcome]      = "/v1/order"
 	ReadPath        Path[[][]byte, [][]byte]   = "/v1/read"
+	QueryPath       Path[[][]byte, [][]byte]   = "/v1/query"
 	StatusPath      Path[struct{}, Status]     = "/v1/status"
 	CheckpointsPath Path[struct{}, []Head]     = "/v1/checkpoints"
 	ChunkPath       Path[Digest, []byte]       = "/v1/chunk"
@@ -21,6 +22,8 @@ type Replica interface {
 	Order(context.Context, []byte) (Outcome, error)
 	// Read answers from the committed state. A nil or missing reply means that the request must be ordered.
 	Read(context.Context, [][]byte) ([][]byte, error)
+	// Query is Read without its waits: the state may lag, or hold a block that is on trial.
+	Query(context.Context, [][]byte) ([][]byte, error)
 	Status(context.Context, struct{}) (Status, error)
 	Sign(context.Context, Question) (Testimony, error)
 	Checkpoints(context.Context, struct{}) ([]Head, error)
