@@ -42,7 +42,7 @@ func Main(arguments []string, fronts Fronts) int {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(initCommand(), upCommand(), statusCommand(), hostCommand(), gatewayCommand(),
-		addCommand(), removeCommand(), membersCommand(), appointCommand(), putCommand(), getCommand(),
+		addCommand(), removeCommand(), membersCommand(), appointCommand(), putCommand(), getCommand(), firewallCommand(),
 		replicaCommand(fronts), storageCommand(fronts), serviceCommand())
 	root.SetArgs(arguments)
 	if err := root.ExecuteContext(context.Background()); err != nil {

@@ -24,9 +24,16 @@ NoNewPrivileges=yes
 PrivateTmp=yes
 ProtectSystem=strict
 ReadWritePaths=%s
-
+%s
 [Install]
 WantedBy=multi-user.target
+`
+
+// FirewallGateway is the one gateway that needs a privilege. The hosts get none.
+const FirewallGateway = "firewall"
+
+const queuePrivilege = `AmbientCapabilities=CAP_NET_ADMIN
+CapabilityBoundingSet=CAP_NET_ADMIN
 `
 
 func (s *Site) writeUnits(mvee string) error {
@@ -35,13 +42,17 @@ func (s *Site) writeUnits(mvee string) error {
 		return err
 	}
 	folder := unitWord(s.Dir)
-	write := func(name, description, arguments string) error {
-		unit := fmt.Sprintf(unitTemplate, description, unitWord(mvee), arguments, folder)
+	write := func(name, description, arguments, privileges string) error {
+		unit := fmt.Sprintf(unitTemplate, description, unitWord(mvee), arguments, folder, privileges)
 		return os.WriteFile(filepath.Join(dir, name), []byte(unit), 0o644)
 	}
+	var gatewayPrivileges string
+	if s.Gateway == FirewallGateway {
+		gatewayPrivileges = queuePrivilege
+	}
 	return errors.Join(
-		write("mvee-host@.service", "mvee cluster: controller and replica %i", "host "+folder+" %i"),
-		write("mvee-gateway.service", "mvee cluster: gateway", "gateway "+folder))
+		write("mvee-host@.service", "mvee cluster: controller and replica %i", "host "+folder+" %i", ""),
+		write("mvee-gateway.service", "mvee cluster: gateway", "gateway "+folder, gatewayPrivileges))
 }
 
 func unitWord(text string) string { return strconv.Quote(strings.ReplaceAll(text, "%", "%%")) }
