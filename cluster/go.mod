@@ -22,6 +22,7 @@ require (
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.45.0
+	kernel.org/pub/linux/libs/security/libcap/cap v1.2.78
 )
 
 require (

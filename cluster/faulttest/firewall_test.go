@@ -7,9 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"mvee/cluster/internal/firewall"
 	"mvee/cluster/internal/firewall/testbed"
@@ -93,6 +96,22 @@ func (c *cluster) use(connections []net.Conn) {
 	}
 }
 
+// expectUnprivilegedReplica looks at every thread of a replica, and at the monitor that it has started.
+func (c *cluster) expectUnprivilegedReplica() {
+	var masks []string
+	c.until("a replica runs its service", func() bool {
+		const script = `set -e; cd /proc; monitor=$(pgrep -P $0); awk '/^CapPrm/ { print $2 }' $0/task/*/status $(printf '%s/status ' $monitor)`
+		said, err := exec.Command("sh", "-c", script, fmt.Sprint(c.signal(5, 0).Pid)).Output()
+		masks = strings.Fields(string(said))
+		return err == nil
+	})
+	for _, mask := range masks {
+		if held, err := strconv.ParseUint(mask, 16, 64); err != nil || held&(1<<unix.CAP_NET_ADMIN) != 0 {
+			c.t.Error("a replica has the capabilities ", mask)
+		}
+	}
+}
+
 func TestFirewallConnectionsOutliveEveryReplicaWhileOnePassesEverything(t *testing.T) {
 	t.Parallel()
 	if !isolated(t) {
@@ -102,6 +121,7 @@ func TestFirewallConnectionsOutliveEveryReplicaWhileOnePassesEverything(t *testi
 	c.environment = []string{passerVariable + "=1"}
 	c.hosts[0] = c.spawn(c.layout.Self, "up", c.Dir, "--rules", c.rulesFile(officeRules))
 	connections := c.connect()
+	c.expectUnprivilegedReplica()
 
 	// From here on no connection can be made again, so those that work have been remembered.
 	c.load("pass established")

@@ -2,6 +2,7 @@
 package confine
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -21,7 +22,7 @@ func Available() bool {
 // the system's programs. They can no longer trace other processes, nor on Linux 6.12 and later signal them.
 func Replica(layout install.Layout, dir, executable string) error {
 	config := landlock.V6.BestEffort()
-	if err := config.RestrictScoped(); err != nil {
+	if err := errors.Join(dropCapabilities(), config.RestrictScoped()); err != nil {
 		return fmt.Errorf("cannot confine the process: %w", err)
 	}
 	err := config.RestrictPaths(
