@@ -48,7 +48,12 @@ func Listen(address string, allowRemote bool) (net.Listener, error) {
 
 // Serve runs until the context ends.
 func Serve(ctx context.Context, listener net.Listener, backend Backend) {
-	listener = netutil.LimitListener(listener, maxConnections)
+	Accept(ctx, listener, maxConnections, func(connection net.Conn) { converse(ctx, connection, backend) })
+}
+
+// Accept serves at most limit connections at once, until the context ends.
+func Accept(ctx context.Context, listener net.Listener, limit int, serve func(net.Conn)) {
+	listener = netutil.LimitListener(listener, limit)
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
 	for ctx.Err() == nil {
 		connection, err := listener.Accept()
@@ -59,7 +64,7 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend) {
 		go func() {
 			defer context.AfterFunc(ctx, func() { connection.Close() })()
 			defer connection.Close()
-			converse(ctx, connection, backend)
+			serve(connection)
 			// Closing with input unread would reset the connection, and could destroy the last reply.
 			connection.SetReadDeadline(time.Now().Add(200 * time.Millisecond))
 			io.Copy(io.Discard, connection)
