@@ -49,26 +49,21 @@ static const struct signature* parse(struct parser* parser) {
     return parser->malformed ? NULL : signature;
 }
 
-static bool answer(const struct mvee_request* request, bool ordered) {
+bool files_answer(const struct mvee_request* request, bool ordered) {
+    results.size = 0;
     struct parser parser = {.rest = {request->data, request->size}, .call.now = next_time(request->time)};
     memcpy(&parser.call.tag, request->random, sizeof parser.call.tag);
     const struct signature* signature = parse(&parser);
     if (!signature) return true;
     if (signature->effect == CHANGES && !ordered) return false;
-    results.size = 0;
     put_word(OK);
     const enum status status = parser.status != OK ? parser.status : signature->run(&parser.call);
     if (status != OK) {
         results.size = 0;
         put_word(status);
     }
-    mvee_reply(results.data, results.size);
     return true;
 }
-
-void files_execute(const struct mvee_request* request) { answer(request, true); }
-
-bool files_read(const struct mvee_request* request) { return answer(request, false); }
 
 void files_load(void) {
     nodes_load();
@@ -82,8 +77,7 @@ void files_unload(void) {
     nodes_unload();
 }
 
-void files_flush(int64_t time) {
-    (void)time;
+void files_flush(void) {
     table_flush(&nodes);
     table_flush(&entries);
     content_flush();

@@ -1,4 +1,4 @@
-// The handlers of the file service. docs/files.md describes its requests and replies.
+// The file service as a whole. docs/files.md describes its requests and replies.
 #ifndef MVEE_FILES_REQUESTS_H
 #define MVEE_FILES_REQUESTS_H
 
@@ -6,8 +6,8 @@
 
 void files_load(void);
 void files_unload(void);
-void files_execute(const struct mvee_request* request);
-bool files_read(const struct mvee_request* request);
-void files_flush(int64_t time);
+void files_flush(void);
+// Leaves the reply in results, or returns false for a change that has not been ordered.
+bool files_answer(const struct mvee_request* request, bool ordered);
 
 #endif
