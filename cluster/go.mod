@@ -4,6 +4,7 @@ go 1.27
 
 require (
 	github.com/anishathalye/porcupine v1.3.1
+	github.com/buildbarn/go-xdr v0.0.0-20261005144839-a2095890273e
 	github.com/cloudflare/circl v1.7.0
 	github.com/cometbft/cometbft v0.40.1
 	github.com/cometbft/cometbft-db v0.14.1

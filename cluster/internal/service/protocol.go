@@ -19,9 +19,11 @@ const (
 	headerSize   = 16
 	randomSize   = 32
 	maxReplySize = 2 << 20
-	replyBudget  = 2 << 20 // the service stops after the reply that reaches it
 	declined     = math.MaxUint32
 )
+
+// ReplyBudget bounds the replies to one job: the service stops after the reply that reaches it.
+const ReplyBudget = 2 << 20
 
 type kind uint32
 
@@ -78,7 +80,7 @@ func (m message) readAnswer(reader *bufio.Reader) ([][]byte, error) {
 		return nil, err
 	}
 	var replies [][]byte
-	for total := 0; len(replies) < len(m.requests) && total < replyBudget; {
+	for total := 0; len(replies) < len(m.requests) && total < ReplyBudget; {
 		if len(replies) == int(count) {
 			return nil, errors.New("it left requests unanswered")
 		}

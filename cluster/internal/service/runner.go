@@ -205,7 +205,7 @@ func (r *Runner) runSingly(jobs []Job) ([][][]byte, error) {
 	replies := make([][][]byte, len(jobs))
 	for index, job := range jobs {
 		whole := job.message(execute)
-		for request, total := 0, 0; request < len(job.Requests) && total < replyBudget; request++ {
+		for request, total := 0, 0; request < len(job.Requests) && total < ReplyBudget; request++ {
 			reply, err := r.call(whole.only(request))
 			if err != nil {
 				return nil, &Harm{index, request, err}
