@@ -24,6 +24,9 @@ const MaxRequestSize = wire.MaxBatchBytes
 // The next batch waits at most this long for more.
 const maxLinger = 20 * time.Millisecond
 
+// Large writes go beside those, so that one is sent while another is ordered. More would make blocks time out.
+const largeLanes = 2
+
 var (
 	// ErrHarmful means that the request stopped the service when it was tried. It had no effect.
 	ErrHarmful = errors.New("the request was refused because it stops the service")
@@ -46,6 +49,7 @@ type Client struct {
 	lifetime      context.Context
 	close         context.CancelFunc
 	writes, reads chan *call
+	large         chan *call // writes that would have a batch to themselves
 	orderedReads  atomic.Int64
 }
 
@@ -74,7 +78,12 @@ func Open(dir string) (*Client, error) {
 
 // Over is for the cluster's own programs, which already follow the controllers.
 func Over(ctx context.Context, directory *trust.Directory, key ed25519.PrivateKey) *Client {
-	return start(ctx, directory, key, newSession)
+	client := start(ctx, directory, key, newSession)
+	client.large = make(chan *call)
+	for range largeLanes {
+		go client.runLane(client.large, newSession(client).order)
+	}
+	return client
 }
 
 // OfReplica is Over for a replica, which has only one session and must number its batches onwards after a restart.
@@ -105,6 +114,9 @@ func (c *Client) Execute(ctx context.Context, requests ...[]byte) ([]Result, err
 		if len(request) > MaxRequestSize {
 			return nil, fmt.Errorf("a request of %d bytes exceeds the limit of %d", len(request), MaxRequestSize)
 		}
+	}
+	if c.large != nil && wire.TotalSize(requests) > wire.MaxBatchBytes/2 {
+		return c.enqueue(ctx, c.large, requests)
 	}
 	return c.enqueue(ctx, c.writes, requests)
 }
