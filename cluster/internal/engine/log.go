@@ -13,6 +13,7 @@ import (
 	"github.com/cometbft/cometbft/state"
 	"github.com/cometbft/cometbft/store"
 	"github.com/cometbft/cometbft/types"
+	"github.com/syndtr/goleveldb/leveldb/opt"
 
 	"mvee/cluster/internal/wire"
 )
@@ -36,7 +37,9 @@ func OpenLog(dir string) (*Log, error) {
 }
 
 func (l *Log) open() error {
-	database, err := dbm.NewGoLevelDB("blocks", l.dir)
+	// Blocks are pruned soon and seldom read, so compressing and merging their tables is wasted work.
+	database, err := dbm.NewGoLevelDBWithOpts("blocks", l.dir,
+		&opt.Options{Compression: opt.NoCompression, WriteBuffer: 32 << 20, BlockSize: 64 << 10, CompactionL0Trigger: 8})
 	if err != nil {
 		return fmt.Errorf("cannot open the log: %w", err)
 	}
