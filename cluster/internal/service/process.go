@@ -9,7 +9,10 @@ import (
 	"os/exec"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"mvee/cluster/internal/child"
+	"mvee/cluster/internal/wire"
 )
 
 const loadTimeout = 2 * time.Minute
@@ -29,6 +32,10 @@ func startProcess(options Options) (*process, error) {
 	output, theirOutput, err := os.Pipe()
 	if err != nil {
 		return nil, errors.Join(err, input.Close(), theirInput.Close())
+	}
+	// A large message then passes in one call, where the monitor would need sixteen. If this is refused, it is only slower.
+	for _, pipe := range []*os.File{theirInput, theirOutput} {
+		unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, wire.MaxBatchBytes)
 	}
 	command := exec.Command(options.Command[0], options.Command[1:]...)
 	command.Dir, command.Stdin, command.Stdout = options.Dir, theirInput, theirOutput
