@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"mvee/cluster/internal/wire"
 )
 
@@ -21,15 +23,26 @@ func (s *Store) Restore(digest wire.Digest, stateDir string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, entry := range tree.entries {
+	written := make([]scannedFile, len(tree.entries))
+	var writes errgroup.Group
+	writes.SetLimit(parallelChunks)
+	for index, entry := range tree.entries {
 		path := filepath.Join(stateDir, string(entry.Path))
-		if _, intact := kept[path]; entry.Folder {
-			err = os.MkdirAll(path, 0o700)
-		} else if !intact {
-			kept[path], err = s.writeFile(path, entry.Content)
+		if entry.Folder {
+			err = errors.Join(err, os.MkdirAll(path, 0o700))
+		} else if _, intact := kept[path]; !intact {
+			writes.Go(func() (err error) {
+				written[index], err = s.writeFile(path, entry.Content)
+				return err
+			})
 		}
-		if err != nil {
-			return nil, err
+	}
+	if err := errors.Join(err, writes.Wait()); err != nil {
+		return nil, err
+	}
+	for index, file := range written {
+		if file.mark != (fileMark{}) {
+			kept[filepath.Join(stateDir, string(tree.entries[index].Path))] = file
 		}
 	}
 	s.remember(kept)
