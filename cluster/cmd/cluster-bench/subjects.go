@@ -82,14 +82,17 @@ type liveCluster struct {
 }
 
 func (b bench) start(epoch time.Duration, options ...string) liveCluster {
-	cluster := b.newSite(epoch, options...)
-	command := exec.Command(b.layout.Mvee(), "cluster", "up", cluster.Dir, "--listen", "127.0.0.1:0")
+	live := up(b.newSite(epoch, options...), b.layout.Mvee(), "cluster")
+	must(0, live.write())
+	return live
+}
+
+func up(cluster *site.Site, program ...string) liveCluster {
+	command := exec.Command(program[0], append(program[1:], "up", cluster.Dir, "--listen", "127.0.0.1:0")...)
 	if !*verbose {
 		command.Stderr = io.Discard
 	}
-	live := liveCluster{cluster, must(client.Open(cluster.Dir)), must(child.Start(command))}
-	must(0, live.write())
-	return live
+	return liveCluster{cluster, must(client.Open(cluster.Dir)), must(child.Start(command))}
 }
 
 func (l liveCluster) stop() {
