@@ -52,10 +52,10 @@ func (t Tree) Run(ctx context.Context, address string, words ...string) error {
 	return run(exec.CommandContext(ctx, string(t), append([]string{URL(address, "/")}, words...)...))
 }
 
-// Compare says how two trees differ in names, contents, targets of links or modes.
+// Compare says how two trees differ in names, contents, targets of links or the modes of files.
 func Compare(a, b string) error {
 	return run(exec.Command("bash", "-c", `diff -rq --no-dereference "$1" "$2" &&
-		diff <(find "$1" -printf '%P %m\n' | sort) <(find "$2" -printf '%P %m\n' | sort)`, "compare", a, b))
+		diff <(find "$1" -type f -printf '%P %m\n' | sort) <(find "$2" -type f -printf '%P %m\n' | sort)`, "compare", a, b))
 }
 
 func run(command *exec.Cmd) error {

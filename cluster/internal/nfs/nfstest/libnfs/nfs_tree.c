@@ -72,6 +72,9 @@ static void add_task(const char* from, const char* to, const char* name) {
     pthread_mutex_unlock(&mutex);
 }
 
+// The copy of a read-only folder must still be filled.
+static mode_t folder_mode(mode_t original) { return (original & ALLPERMS) | S_IRWXU; }
+
 static void put_file(const char* from, const char* to, mode_t mode) {
     const int input = local(open(from, O_RDONLY), from);
     struct nfsfh* output = NULL;
@@ -87,7 +90,7 @@ static void put(const char* from, const char* to) {
     struct stat status;
     local(lstat(from, &status), from);
     if (S_ISDIR(status.st_mode)) {
-        remote(nfs_mkdir2(nfs, to, status.st_mode & ALLPERMS), to);
+        remote(nfs_mkdir2(nfs, to, folder_mode(status.st_mode)), to);
         DIR* folder = opendir(from);
         if (!folder) err(1, "%s", from);
         for (const struct dirent* entry; (entry = readdir(folder));) add_task(from, to, entry->d_name);
@@ -117,7 +120,7 @@ static void get(const char* from, const char* to) {
     struct nfs_stat_64 status;
     remote(nfs_lstat64(nfs, from, &status), from);
     if (S_ISDIR(status.nfs_mode)) {
-        local(mkdir(to, status.nfs_mode & ALLPERMS), to);
+        local(mkdir(to, folder_mode(status.nfs_mode)), to);
         struct nfsdir* folder = NULL;
         remote(nfs_opendir(nfs, from, &folder), from);
         for (const struct nfsdirent* entry; (entry = nfs_readdir(nfs, folder));) add_task(from, to, entry->name);
