@@ -72,14 +72,18 @@ var procedures = [...]struct {
 	Space:           {optionalAttributes: 1},
 	TransferLimits:  {optionalAttributes: 1},
 	NameLimits:      {optionalAttributes: 1},
-	Commit:          {optionalAttributes: 2},
 }
 
+// Each write was committed before its reply. This is success, no attributes, and the verifier that all writes get.
+var committed = appendWords(nil, 0, 0, 0, 0, 0)
+
 func (s *server) answerNFS(ctx context.Context, procedure uint32, arguments []byte) ([]byte, rpcv2.AcceptStat) {
-	if procedure == Null {
+	switch {
+	case procedure == Null:
 		return nil, rpcv2.SUCCESS
-	}
-	if procedure > Commit {
+	case procedure == Commit:
+		return committed, rpcv2.SUCCESS
+	case procedure > Commit:
 		return nil, rpcv2.PROC_UNAVAIL
 	}
 	reply, err := s.forward(ctx, procedure, arguments)

@@ -83,7 +83,7 @@ struct call {
 typedef enum status procedure(const struct call* call);
 
 procedure get_attributes, set_attributes, check_access;                     // attributes.c
-procedure read_link, read_file, write_file, commit_file;                    // data.c
+procedure read_link, read_file, write_file;                                 // data.c
 procedure look_up, remove_file, remove_directory, rename_entry, link_file;  // names.c
 procedure create_file, make_directory, make_symlink, make_special;          // create.c
 procedure list_names, list_with_attributes;                                 // listing.c

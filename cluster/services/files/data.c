@@ -8,7 +8,7 @@
 
 // A write is in the replicas' logs before its reply. So none is ever lost, and the verifier that would tell a client to
 // write again never changes.
-enum { FILE_SYNC = 2, WRITE_VERIFIER = 1 };
+enum { FILE_SYNC = 2, WRITE_VERIFIER = 0 };
 
 enum status read_link(const struct call* call) {
     const struct node* link = call->operands[0].node;
@@ -41,12 +41,6 @@ enum status write_file(const struct call* call) {
     put_change(&call->operands[0]);
     put_word(call->count);
     put_word(FILE_SYNC);
-    put_long(WRITE_VERIFIER);
-    return OK;
-}
-
-enum status commit_file(const struct call* call) {
-    put_change(&call->operands[0]);
     put_long(WRITE_VERIFIER);
     return OK;
 }

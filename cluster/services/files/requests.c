@@ -7,7 +7,7 @@
 
 enum { REQUEST_VERSION = 1, MAX_ARGUMENTS = 5 };
 
-// Indexed by NFS's numbers. The gateway answers number 0, which does nothing.
+// Indexed by NFS's numbers. The gateway answers the first and the last, NULL and COMMIT.
 static const struct signature {
     procedure* run;
     enum { READS, CHANGES } effect;
@@ -33,7 +33,6 @@ static const struct signature {
     [18] = {report_space, READS, {take_handle}},
     [19] = {report_transfer_limits, READS, {take_handle}},
     [20] = {report_name_limits, READS, {take_handle}},
-    [21] = {commit_file, READS, {take_handle, take_offset, take_count}},
 };
 
 // Returns null for a malformed request.
