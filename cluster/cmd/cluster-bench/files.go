@@ -158,7 +158,7 @@ func (b bench) filesRecovery() {
 		group.Wait()
 	})
 	live.timeRefresh("its chunks lost", func(victim status.Replica) {
-		must(0, os.RemoveAll(filepath.Join(live.ReplicaDir(victim.Slot, victim.Generation), checkpoint.ChunksFolder)))
+		must(0, os.RemoveAll(filepath.Join(live.ReplicaBerth(victim.Slot).GenerationDir(victim.Generation), checkpoint.ChunksFolder)))
 	})
 	fmt.Println()
 }

@@ -1,10 +1,6 @@
 package service
 
-import (
-	"time"
-
-	"mvee/cluster/internal/wire"
-)
+import "time"
 
 // Direct is a service that keeps its own files safe, with no trials or checkpoints. It is for one goroutine at a time.
 type Direct struct{ *process }
@@ -18,13 +14,8 @@ func StartDirect(command []string, dir string, timeout time.Duration) (Direct, e
 // Execute returns a reply for each request. After an error the service has been stopped.
 func (d Direct) Execute(requests [][]byte) (replies [][]byte, err error) {
 	for len(replies) < len(requests) {
-		rest, count := requests[len(replies):], 1
-		for size := len(rest[0]); count < min(len(rest), wire.MaxBatchRequests); count++ {
-			if size += len(rest[count]); size > wire.MaxBatchBytes {
-				break
-			}
-		}
-		more, err := d.call(message{kind: execute, requests: rest[:count], random: make([]byte, count*randomSize)})
+		batch := OneBatch(requests[len(replies):])
+		more, err := d.call(message{kind: execute, requests: batch, random: make([]byte, len(batch)*randomSize)})
 		if err != nil {
 			return nil, err
 		}

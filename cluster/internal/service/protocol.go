@@ -40,6 +40,17 @@ type Job struct {
 	Requests [][]byte
 }
 
+// OneBatch returns as many of the first requests as a job may hold.
+func OneBatch(requests [][]byte) [][]byte {
+	size := 0
+	for index, request := range requests {
+		if size += len(request); index > 0 && (size > wire.MaxBatchBytes || index == wire.MaxBatchRequests) {
+			return requests[:index]
+		}
+	}
+	return requests
+}
+
 type message struct {
 	kind     kind
 	time     int64

@@ -100,7 +100,7 @@ func (i *Instance) commit(requests [][]byte) (results []client.Result, err error
 		return nil, err
 	}
 	for len(results) < len(requests) {
-		job := service.Job{Time: time.Now().UnixMilli(), Seed: wire.Random(), Requests: oneBatch(requests[len(results):])}
+		job := service.Job{Time: time.Now().UnixMilli(), Seed: wire.Random(), Requests: service.OneBatch(requests[len(results):])}
 		replies, err := i.runner.Commit(job.Seed, []service.Job{job})
 		if err != nil {
 			return nil, err
@@ -114,16 +114,6 @@ func (i *Instance) commit(requests [][]byte) (results []client.Result, err error
 		_, err = i.runner.Checkpoint(time.Now().UnixMilli(), i.dropJournal)
 	}
 	return results, err
-}
-
-func oneBatch(requests [][]byte) [][]byte {
-	size := 0
-	for index, request := range requests {
-		if size += len(request); index > 0 && (size > wire.MaxBatchBytes || index == wire.MaxBatchRequests) {
-			return requests[:index]
-		}
-	}
-	return requests
 }
 
 func (i *Instance) dropJournal() error {
@@ -143,7 +133,7 @@ func (i *Instance) dropJournal() error {
 }
 
 func (i *Instance) Read(ctx context.Context, requests ...[]byte) ([]client.Result, error) {
-	replies, err := i.runner.Read(ctx, service.Job{Time: time.Now().UnixMilli(), Requests: oneBatch(requests)})
+	replies, err := i.runner.Read(ctx, service.Job{Time: time.Now().UnixMilli(), Requests: service.OneBatch(requests)})
 	if err != nil {
 		return nil, err
 	}
