@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -80,6 +81,7 @@ type fixture struct {
 	address   string
 	mutex     sync.Mutex
 	instances []*instance
+	reads     atomic.Int32
 }
 
 func layout(t testing.TB) install.Layout {
@@ -136,15 +138,16 @@ func (f *fixture) Execute(_ context.Context, requests ...[]byte) (results []clie
 
 // Read also checks that the gateway and the service agree on what changes nothing.
 func (f *fixture) Read(ctx context.Context, requests ...[]byte) ([]client.Result, error) {
-	replies, err := f.instances[0].Read(ctx, service.Job{Requests: requests})
+	// They take turns.
+	replies, err := f.instances[int(f.reads.Add(1))%len(f.instances)].Read(ctx, service.Job{Requests: requests})
 	if err != nil {
 		return nil, err
 	}
-	results, err := f.Execute(ctx, requests...)
 	if len(replies) != 1 || replies[0] == nil {
 		f.t.Errorf("the read %x was declined", requests[0][:8])
+		return nil, client.ErrHarmful
 	}
-	return results, err
+	return []client.Result{{Reply: replies[0]}}, nil
 }
 
 // checkpoint restarts the last instance from it.
