@@ -1,7 +1,7 @@
 // Package single runs one unreplicated instance of a service under the monitor, for benchmarks to compare with.
 //
-// Like a replica, it has each request on disk before it replies, joins waiting requests into one synchronous write, and
-// has the state on disk before it drops its journal. It leaves out signatures, the network, the hashing and copying of
+// Like a replica, it has each request on disk before it replies, serves waiting requests as one batch, and has the
+// state on disk before it drops its journal. It leaves out signatures, the network, the hashing and copying of
 // checkpoints, and any recovery from that journal.
 package single
 
@@ -11,7 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
+	"slices"
 	"syscall"
 	"time"
 
@@ -29,19 +29,10 @@ type Instance struct {
 	runner *service.Runner
 	state  string
 
-	queue   sync.Mutex
-	waiting []*call
-
-	turn      sync.Mutex // whoever holds it serves all that wait
-	journal   *os.File
-	unflushed int
-	flushed   time.Time
-}
-
-type call struct {
-	requests [][]byte
-	results  []client.Result
-	err      error
+	writes, reads lane
+	journal       *os.File
+	unflushed     int
+	flushed       time.Time
 }
 
 // Start keeps the journal and the state in an empty folder.
@@ -63,36 +54,25 @@ func (i *Instance) Close() {
 }
 
 func (i *Instance) Execute(_ context.Context, requests ...[]byte) ([]client.Result, error) {
-	own := &call{requests: requests}
-	i.queue.Lock()
-	i.waiting = append(i.waiting, own)
-	i.queue.Unlock()
-
-	i.turn.Lock()
-	defer i.turn.Unlock()
-	if own.results == nil && own.err == nil {
-		i.serveWaiting()
-	}
-	return own.results, own.err
+	return i.writes.join(requests, i.commit)
 }
 
-func (i *Instance) serveWaiting() {
-	i.queue.Lock()
-	calls := i.waiting
-	i.waiting = nil
-	i.queue.Unlock()
+func (i *Instance) Read(ctx context.Context, requests ...[]byte) ([]client.Result, error) {
+	results, err := i.reads.join(requests, i.read)
+	if slices.ContainsFunc(results, func(result client.Result) bool { return result.Reply == nil }) {
+		return i.Execute(ctx, requests...)
+	}
+	return results, err
+}
 
-	var requests [][]byte
-	for _, call := range calls {
-		requests = append(requests, call.requests...)
+func (i *Instance) read(requests [][]byte) ([]client.Result, error) {
+	job := service.Job{Time: time.Now().UnixMilli(), Requests: service.OneBatch(requests)}
+	replies, err := i.runner.Read(context.Background(), job)
+	results := make([]client.Result, len(requests))
+	for index, reply := range replies {
+		results[index].Reply = reply
 	}
-	results, err := i.commit(requests)
-	for _, call := range calls {
-		if call.err = err; err == nil {
-			count := len(call.requests)
-			call.results, results = results[:count:count], results[count:]
-		}
-	}
+	return results, err
 }
 
 func (i *Instance) commit(requests [][]byte) (results []client.Result, err error) {
@@ -130,19 +110,4 @@ func (i *Instance) dropJournal() error {
 		return durable.SyncDir(path)
 	})
 	return errors.Join(err, i.journal.Truncate(0))
-}
-
-func (i *Instance) Read(ctx context.Context, requests ...[]byte) ([]client.Result, error) {
-	replies, err := i.runner.Read(ctx, service.Job{Time: time.Now().UnixMilli(), Requests: service.OneBatch(requests)})
-	if err != nil {
-		return nil, err
-	}
-	results := make([]client.Result, len(requests))
-	for index := range results {
-		if index >= len(replies) || replies[index] == nil {
-			return i.Execute(ctx, requests...)
-		}
-		results[index].Reply = replies[index]
-	}
-	return results, nil
 }
