@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	largeFileSize = 128 << 20
+	largeFileSize = 64 << 20
 	parallelJobs  = 32
 )
 

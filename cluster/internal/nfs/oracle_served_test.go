@@ -22,28 +22,28 @@ var kinds = map[nfsv3.Ftype3]uint32{
 
 func (s served) become(user rpcv2.AuthsysParms) { s.User = user }
 
-// parent fails as a lookup of the last name would, unless that is only missing.
-func (s served) parent(path string) (nfstest.Name, error) {
-	name := in(root, path)
-	if above, last, deeper := strings.CutLast(path, "/"); deeper {
-		directory, err := s.find(above)
-		if err != nil {
-			return name, err
-		}
-		if got(s.Stat(directory)).Type == nfsv3.NF3LNK {
-			return name, unix.ENOENT
-		}
-		name = in(directory, last)
+func (s served) lookup(directory nfstest.Handle, name string) (nfstest.Handle, error) {
+	found, err := s.Lookup(in(directory, name))
+	if err == nfstest.Status(nfsv3.NFS3ERR_NOTDIR) && got(s.Stat(directory)).Type == nfsv3.NF3LNK {
+		err = unix.ENOENT
 	}
-	return name, errorOf(s.Lookup(in(name.Dir, ".")))
+	return found, err
 }
 
-func (s served) find(path string) (nfstest.Handle, error) {
-	name, err := s.parent(path)
-	if err != nil {
-		return root, err
+func (s served) find(path string) (node nfstest.Handle, err error) {
+	for name := range strings.SplitSeq(path, "/") {
+		if node, err = s.lookup(node, name); err != nil {
+			break
+		}
 	}
-	return s.Lookup(name)
+	return node, err
+}
+
+// parent fails as a lookup of the last name would, unless that is only missing.
+func (s served) parent(path string) (nfstest.Name, error) {
+	above, last, _ := strings.CutLast("./"+path, "/")
+	directory, err := s.find(above + "/.")
+	return in(directory, last), err
 }
 
 func (s served) open(path string, rights uint32) (nfstest.Handle, error) {

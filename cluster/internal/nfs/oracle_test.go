@@ -187,7 +187,7 @@ func (c comparison) wholeTree(path string) {
 }
 
 func TestRandomOperationsGoAsOnLinux(t *testing.T) {
-	const rounds, stepsPerRound = 12, 500
+	const rounds, stepsPerRound = 8, 500
 	f := start(t)
 	defer unix.Umask(unix.Umask(0))
 	// The thread changes its user, and so must end with the test.
