@@ -177,8 +177,8 @@ func (c *Content) copyLevel(ctx context.Context, depth int, size int64, output i
 		wanted, turn, written := min(size, chunkSize), previous, make(chan struct{})
 		size, previous = size-wanted, written
 		gets.Go(func() error { return c.copyChunk(ctx, ID(name), wanted, turn, written, output) })
-		if ctx.Err() != nil {
-			break
+		if interrupted := ctx.Err(); interrupted != nil {
+			return cmp.Or(gets.Wait(), interrupted)
 		}
 	}
 	return gets.Wait()
@@ -200,5 +200,5 @@ func (c *Content) copyChunk(ctx context.Context, id ID, size int64, turn <-chan 
 	if _, err = output.Write(chunk); err == nil {
 		close(written)
 	}
-	return cmp.Or(err, ctx.Err())
+	return err
 }

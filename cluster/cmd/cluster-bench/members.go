@@ -205,6 +205,7 @@ func realProbes() {
 	key, listener := wire.Secret{}.LinkKey(), must(net.Listen("tcp", "127.0.0.1:0"))
 	anyone := func(wire.Key) bool { return true }
 	server := link.NewServer(key, anyone)
+	server.Shared = anyone
 	link.Route(server, wire.ProbePath, anyone, func(_ context.Context, none struct{}) (struct{}, error) { return none, nil })
 	go server.Serve(ctx, listener)
 	configuration := &membership.Configuration{Header: wire.Header{Seats: []wire.Place{{}}}}

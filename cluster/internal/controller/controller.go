@@ -68,6 +68,7 @@ func Run(ctx context.Context, cluster *site.Site, host int, layout install.Layou
 	}
 
 	server := link.NewServer(c.key, func(key wire.Key) bool { return c.knows(key) || c.isOwnStore(key) })
+	server.Shared = cluster.IsClient
 	link.Route(server, wire.ReportPath, c.knows, c.answer)
 	link.Route(server, wire.ProbePath, c.knows, c.answerProbe)
 	link.Route(server, membership.UpdatePath, func(key wire.Key) bool { return c.knows(key) || c.isOwnStore(key) }, c.archive.Answer)

@@ -58,13 +58,15 @@ func (c *controller) runStore(ctx context.Context, server *tenant) error {
 	defer c.publish(wire.StoreRole, wire.Report{})
 	defer server.stop()
 	err := server.open()
-	for layout, handingOver := uint64(0), false; err == nil && ctx.Err() == nil; {
+	for layout, leaving := uint64(0), uint64(0); err == nil && ctx.Err() == nil; {
 		changed, latest := c.archive.Changed.Next(), c.archive.Latest()
 		member := c.member(latest)
 		if member == nil || member.Stage == membership.None {
-			return c.leaveStore(server, handingOver)
+			return c.leaveStore(server, latest.HandedOver(c.place.ID, leaving))
 		}
-		handingOver = member.Stage == membership.Leaving && !member.Lost
+		if leaving = 0; member.Stage == membership.Leaving && !member.Lost {
+			leaving = latest.Epoch()
+		}
 		if latest.Header.Layout != layout {
 			layout = latest.Header.Layout
 			c.followNeighbours(ctx, latest.ArcsOf(c.place.ID))

@@ -109,6 +109,24 @@ func TestACancelledCallEndsAtTheServerAndAPeerReconnects(t *testing.T) {
 	}
 }
 
+func TestNeitherIdleSocketsNorOneKeyTakeEveryConnection(t *testing.T) {
+	address := serve(t.Context(), t, "127.0.0.1:0", nil)
+	for range maxHandshakes + 100 {
+		idle, err := net.Dial("tcp", address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer idle.Close()
+	}
+	for count := range maxConnectionsPerKey + 1 {
+		peer := NewPeer(clientKey, address, wire.KeyOf(serverKey))
+		defer peer.Close()
+		if _, err := Call(t.Context(), peer, echoPath, nil); (err == nil) != (count < maxConnectionsPerKey) {
+			t.Fatalf("connection %d: %v", count, err)
+		}
+	}
+}
+
 func FuzzFrame(f *testing.F) {
 	f.Add([]byte("\x01\x02\x00\x00\x00\x07\x00\x00\x00\x01/px"))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -10,16 +10,18 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"mvee/cluster/internal/await"
 	"mvee/cluster/internal/wire"
 )
 
 const (
 	maxRequestBytes = wire.MaxSealedBytes + 1024
-	maxConnections  = 1024
 	maxCallsPerKey  = 256
+	// Clients share a key. No other key needs many connections, so a faulty replica cannot take them all.
+	maxConnections       = 1024
+	maxConnectionsPerKey = 16
+	// Beyond this many handshakes the oldest is given up, so that idle sockets keep nobody out.
+	maxHandshakes = 512
 )
 
 // Server answers calls from the keys that it knows.
@@ -28,13 +30,15 @@ type Server struct {
 	knows  func(wire.Key) bool
 	routes map[string]func(context.Context, wire.Key, []byte) ([]byte, error)
 
-	mutex sync.Mutex
-	calls map[wire.Key]int
+	// Shared may be set before Serve. It tells whether many processes use a key.
+	Shared func(wire.Key) bool
+
+	calls, connections counter
 }
 
 // NewServer makes a server that shakes hands only with keys that pass knows.
 func NewServer(own ed25519.PrivateKey, knows func(wire.Key) bool) *Server {
-	return &Server{own: own, knows: knows, calls: map[wire.Key]int{},
+	return &Server{own: own, knows: knows, Shared: func(wire.Key) bool { return false },
 		routes: map[string]func(context.Context, wire.Key, []byte) ([]byte, error){}}
 }
 
@@ -61,9 +65,9 @@ func Route[Request, Response any](server *Server, path wire.Path[Request, Respon
 // Serve runs until the context ends or the listener is closed.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	config := tlsConfig(s.own, s.knows)
-	listener = netutil.LimitListener(listener, maxConnections)
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
-	for {
+	var giveUp [maxHandshakes]context.CancelFunc
+	for turn := 0; ; turn = (turn + 1) % maxHandshakes {
 		plain, err := listener.Accept()
 		switch {
 		case errors.Is(err, net.ErrClosed):
@@ -71,18 +75,35 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		case err != nil:
 			await.Sleep(ctx, 50*time.Millisecond) // out of descriptors, most likely
 		default:
-			go s.converse(ctx, tls.Server(plain, config))
+			if giveUp[turn] != nil {
+				giveUp[turn]()
+			}
+			greeting, cancel := context.WithCancel(ctx)
+			giveUp[turn] = cancel
+			go func() {
+				// Refused handshakes are routine: a new key is refused until its controller has been heard.
+				connection := tls.Server(plain, config)
+				err := shakeHands(greeting, connection)
+				if cancel(); err == nil {
+					s.converse(ctx, connection)
+				}
+			}()
 		}
 	}
 }
 
 func (s *Server) converse(ctx context.Context, connection *tls.Conn) {
-	// Refused handshakes are routine: a new key is refused until its controller has been heard.
-	if shakeHands(ctx, connection) != nil {
-		return
-	}
 	key, _ := peerKey(connection.ConnectionState())
 	stream := newStream(ctx, connection)
+	defer s.connections.add(key, -1)
+	if count := s.connections.add(key, 1); count > maxConnections || count > maxConnectionsPerKey && !s.Shared(key) {
+		stream.fail(nil)
+	}
+	go func() {
+		for await.Sleep(stream, pingInterval) && s.knows(key) {
+		}
+		stream.fail(nil)
+	}()
 	var cancels sync.Map
 	for stream.Err() == nil {
 		call, err := readFrame(stream.reader, maxRequestBytes)
@@ -94,52 +115,65 @@ func (s *Server) converse(ctx context.Context, connection *tls.Conn) {
 				cancel.(context.CancelFunc)()
 			}
 		case call.kind != kindCall:
-		case s.count(key, 1) > maxCallsPerKey:
-			s.count(key, -1)
-			stream.send(ctx, frame{kind: kindRefusal, call: call.call, body: []byte("busy: too many calls at once")})
+		case s.calls.add(key, 1) > maxCallsPerKey:
+			s.calls.add(key, -1)
+			stream.send(ctx, refusal(call, "busy: too many calls at once"))
 		default:
 			running, cancel := context.WithCancel(stream.Context)
 			cancels.Store(call.call, cancel)
 			go func() {
-				stream.send(running, s.answer(running, key, call))
+				answer := s.answer(running, key, call)
+				if stream.unsent.Load() > MaxResponseBytes {
+					answer = refusal(call, "busy: earlier answers have not been read")
+				}
+				stream.send(running, answer)
 				cancels.Delete(call.call)
 				cancel()
-				s.count(key, -1)
+				s.calls.add(key, -1)
 			}()
 		}
 	}
 }
 
 func (s *Server) answer(ctx context.Context, key wire.Key, call frame) (answer frame) {
-	refusal := func(reason any) frame {
-		return frame{kind: kindRefusal, call: call.call, body: fmt.Append(nil, reason)}
-	}
 	// CometBFT's block store panics on damaged bytes, which must not end the process that a peer asks for them.
 	defer func() {
 		if cause := recover(); cause != nil {
-			answer = refusal(cause)
+			answer = refusal(call, cause)
 		}
 	}()
 	route := s.routes[call.path]
 	if route == nil {
-		return refusal("there is no such call here")
+		return refusal(call, "there is no such call here")
 	}
 	body, err := route(ctx, key, call.body)
 	if err != nil {
-		return refusal(err)
+		return refusal(call, err)
 	}
 	if len(body) > MaxResponseBytes {
-		return refusal("the answer is too large")
+		return refusal(call, "the answer is too large")
 	}
 	return frame{kind: kindReply, call: call.call, body: body}
 }
 
-func (s *Server) count(key wire.Key, change int) int {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.calls[key] += change
-	if s.calls[key] == 0 {
-		delete(s.calls, key)
+func refusal(call frame, reason any) frame {
+	return frame{kind: kindRefusal, call: call.call, body: fmt.Append(nil, reason)}
+}
+
+// counter's zero value is ready.
+type counter struct {
+	mutex  sync.Mutex
+	counts map[wire.Key]int
+}
+
+func (c *counter) add(key wire.Key, change int) int {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.counts == nil {
+		c.counts = map[wire.Key]int{}
 	}
-	return s.calls[key]
+	if c.counts[key] += change; c.counts[key] == 0 {
+		delete(c.counts, key)
+	}
+	return c.counts[key]
 }

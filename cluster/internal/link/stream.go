@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 )
 
@@ -45,6 +46,7 @@ type stream struct {
 	fail   context.CancelCauseFunc
 	reader *bufio.Reader
 	queue  chan frame
+	unsent atomic.Int64 // bytes
 }
 
 func newStream(ctx context.Context, connection *tls.Conn) *stream {
@@ -64,12 +66,14 @@ func (i impatient) Read(into []byte) (int, error) {
 }
 
 func (s *stream) send(ctx context.Context, sent frame) error {
+	s.unsent.Add(int64(len(sent.body)))
 	select {
 	case s.queue <- sent:
 		return nil
 	case <-s.Done():
 		return context.Cause(s)
 	case <-ctx.Done():
+		s.unsent.Add(-int64(len(sent.body)))
 		return ctx.Err()
 	}
 }
@@ -91,6 +95,7 @@ func (s *stream) write(writer *bufio.Writer) error {
 		header = binary.BigEndian.AppendUint32(header, uint32(len(next.body)))
 		writer.Write(append(header, next.path...))
 		_, err := writer.Write(next.body)
+		s.unsent.Add(-int64(len(next.body)))
 		if len(s.queue) == 0 {
 			err = writer.Flush()
 		}

@@ -28,7 +28,7 @@ type Known struct {
 // Update has no certificate if there is no news. It has the members only if the deltas do not reach back far enough.
 type Update struct {
 	Certificate *wire.Certificate
-	Deltas      []Delta
+	Deltas      [][]byte // encoded, as a few bytes can decode to many and must be verified first
 	Members     []Member
 }
 
@@ -64,10 +64,30 @@ func (s *Signed) Since(epoch uint64) Update {
 	if epoch >= s.Epoch() {
 		return Update{}
 	}
-	if missed := s.Epoch() - epoch; epoch > 0 && missed <= uint64(len(s.Deltas)) {
-		return Update{Certificate: s.Certificate(), Deltas: s.Deltas[len(s.Deltas)-int(missed):]}
+	update := Update{Certificate: s.Certificate()}
+	for _, delta := range s.DeltasSince(epoch) {
+		update.Deltas = append(update.Deltas, wire.Encode(delta))
 	}
-	return Update{Certificate: s.Certificate(), Members: s.Members}
+	if update.Deltas == nil {
+		update.Members = s.Members
+	}
+	return update
+}
+
+// DeltasSince returns nil if they do not reach back to that epoch.
+func (s *Signed) DeltasSince(epoch uint64) []Delta {
+	if missed := s.Epoch() - epoch; epoch > 0 && missed <= uint64(len(s.Deltas)) {
+		return s.Deltas[len(s.Deltas)-int(missed):]
+	}
+	return nil
+}
+
+// HandedOver tells whether a server that was leaving in an earlier epoch is known to have left in good order.
+func (s *Signed) HandedOver(id wire.HostID, leaving uint64) bool {
+	deltas := s.DeltasSince(leaving)
+	return len(deltas) > 0 && !slices.ContainsFunc(deltas, func(delta Delta) bool {
+		return slices.ContainsFunc(delta.Changed, func(m Member) bool { return m.ID() == id && m.Stage != None })
+	})
 }
 
 // Follow returns what an untrusted update makes of this configuration, which may be nil.
@@ -89,7 +109,14 @@ func (s *Signed) Follow(key wire.GroupKey, update Update) (*Signed, error) {
 	if chain(s.Header.History, update.Deltas...) != certificate.History {
 		return nil, errors.New("the deltas are not the ones that the certificate names")
 	}
-	next.Members, next.Deltas = patch(s.Members, update.Deltas...), keepLatest(slices.Concat(s.Deltas, update.Deltas))
+	deltas := make([]Delta, len(update.Deltas))
+	for index, encoded := range update.Deltas {
+		var err error
+		if deltas[index], err = wire.Decode[Delta](encoded); err != nil {
+			return nil, err
+		}
+	}
+	next.Members, next.Deltas = patch(s.Members, deltas...), keepLatest(slices.Concat(s.Deltas, deltas))
 	return next, nil
 }
 

@@ -75,11 +75,27 @@ func TestFalseUpdatesAreRefusedWithTheirReason(t *testing.T) {
 		{"is forged", forge(w.State).Since(0)},
 		{"is forged", altered(0, func(u *Update) { u.Certificate.Seats[0].Key[0]++ })},
 		{"list of members is not", altered(0, func(u *Update) { u.Members[6].Place.Address = "elsewhere:1" })},
-		{"deltas are not", altered(known.Epoch(), func(u *Update) { u.Deltas[0].Changed[0].Place.Key[0]++ })},
+		{"deltas are not", altered(known.Epoch(), func(u *Update) { u.Deltas[0][20]++ })},
 		{"deltas are not", altered(known.Epoch(), func(u *Update) { u.Deltas = u.Deltas[1:] })},
 	} {
 		if _, err := known.Follow(key, test.update); !strings.Contains(fmt.Sprint(err), test.reason) {
 			t.Errorf("expected %q, got %v", test.reason, err)
+		}
+	}
+}
+
+func TestOnlyAHandoverThatEndedInGoodOrderCounts(t *testing.T) {
+	_, sign := signer(1)
+	for _, lost := range []bool{false, true} {
+		w := newWorld(t, 5)
+		w.expect("", admin, removal(false, 6))
+		w.block()
+		leaving := w.Current.Header.Epoch
+		w.expect("", admin, removal(lost, 6))
+		w.block()
+		w.run(3)
+		if signed := sign(w.State); signed.Member(6) != nil || signed.HandedOver(6, leaving) == lost || signed.HandedOver(6, 0) {
+			t.Error("wrong for a server whose loss is ", lost)
 		}
 	}
 }

@@ -102,13 +102,13 @@ func (c *Configuration) Probes(prober, target wire.HostID) bool {
 	return prober != target && slices.Contains(c.Header.Committees[share-1], prober)
 }
 
-// Targets returns whom a host probes. A server that has yet to start is spared.
+// Targets returns whom a host probes. A server that waits is spared, as it may have yet to start, unless it has a seat.
 func (c *Configuration) Targets(prober wire.HostID) (targets []wire.Place) {
 	if !c.isProber(prober) {
 		return nil
 	}
 	for _, member := range c.Members {
-		if member.Stage != Waiting && c.Probes(prober, member.ID()) {
+		if (member.Stage != Waiting || c.Seat(member.ID()) >= 0) && c.Probes(prober, member.ID()) {
 			targets = append(targets, member.Place)
 		}
 	}
@@ -154,9 +154,9 @@ type Delta struct {
 	Removed []wire.Place
 }
 
-func chain(history wire.Digest, deltas ...Delta) wire.Digest {
-	for _, delta := range deltas {
-		history = wire.Hash(history[:], wire.Encode(delta))
+func chain(history wire.Digest, encodedDeltas ...[]byte) wire.Digest {
+	for _, delta := range encodedDeltas {
+		history = wire.Hash(history[:], delta)
 	}
 	return history
 }

@@ -218,7 +218,7 @@ func (e *epoch) end(config *site.Config, delta Delta) {
 		delete(e.Ready, place.ID)
 	}
 	next := e.build(e.header, delta)
-	next.Header.Members, next.Header.History = digestOf(next.Members), chain(e.header.History, delta)
+	next.Header.Members, next.Header.History = digestOf(next.Members), chain(e.header.History, wire.Encode(delta))
 	next.Header.Committees = e.committees(config, next)
 	e.Current, e.Deltas = next, keepLatest(slices.Concat(e.Deltas, []Delta{delta}))
 }

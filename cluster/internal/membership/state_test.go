@@ -143,6 +143,27 @@ func TestSeatsMoveFromRemovedAndDeadHosts(t *testing.T) {
 	}
 }
 
+func TestASeatMovesOnFromADeadServerThatWasOnlyWaiting(t *testing.T) {
+	w := newWorld(t, 2)
+	w.expect("", admin, removal(false, 3))
+	w.run(3)
+	heir := w.Current.Header.Seats[3].ID
+	w.down[heir] = true
+	if w.run(10); heir < 6 || w.Current.Member(heir) != nil {
+		t.Errorf("the seats are %v", w.Current.Header.Seats)
+	}
+}
+
+func TestTheLargestStateSurvivesACheckpoint(t *testing.T) {
+	state := State{Handed: set{}}
+	for id := range wire.HostID(maxListBytes / memberBytes) {
+		state.Handed[id] = true
+	}
+	if _, err := wire.Decode[State](wire.Encode(state)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestCommitteesTakeOverTheProbing(t *testing.T) {
 	w := newWorld(t, 150)
 	if len(w.Current.Header.Committees) != 3 {

@@ -17,9 +17,10 @@ import (
 
 const (
 	// The usual source may be cut off or faulty, and have no news for that reason.
-	pollsPerSecondOpinion = 4
-	pollTimeout           = 30 * time.Second // a whole list may come
-	shortestPause         = 50 * time.Millisecond
+	secondOpinion = 6 * time.Second
+	usualTimeout  = membership.Hold + 3*time.Second
+	otherTimeout  = 30 * time.Second // a whole list may come
+	shortestPause = 50 * time.Millisecond
 )
 
 // Source answers membership.UpdatePath.
@@ -66,12 +67,17 @@ func ForClient(group *trust.Group, own ed25519.PrivateKey, archive *membership.A
 func (f *Follower) Run(ctx context.Context) error {
 	f.Group.Changed.Until(ctx, func() bool { return f.Group.Known().Key != nil })
 	defer f.hangUp()
-	for polls, pause, failed := 1, shortestPause, false; ctx.Err() == nil; polls++ {
-		usual := !failed && polls%pollsPerSecondOpinion != 0
-		next, err := f.poll(ctx, usual, usual || failed)
-		if failed = usual && err != nil; err == nil {
+	for askedOther, pause, failed := time.Now(), shortestPause, false; ctx.Err() == nil; {
+		asked := time.Now()
+		usual := !failed && asked.Sub(askedOther) < secondOpinion
+		waiting := usual || failed
+		next, err := f.poll(ctx, usual, waiting)
+		if failed = usual && err != nil; !usual {
+			askedOther = time.Now()
+		}
+		if next != nil || time.Since(asked) > membership.Hold/2 {
 			pause = shortestPause
-		} else if !usual {
+		} else if waiting && !failed {
 			await.Sleep(ctx, pause)
 			pause = min(2*pause, membership.Hold)
 		}
@@ -101,14 +107,15 @@ func (f *Follower) poll(ctx context.Context, usual, wait bool) (*membership.Sign
 		f.hangUp()
 		f.usual, f.peer = source, link.NewPeer(f.Own, source.Address, source.Key)
 	}
-	peer := f.peer
+	peer, timeout := f.peer, usualTimeout
 	if !usual {
+		timeout = otherTimeout
 		if source = f.Other(); source != f.usual {
 			peer = link.NewPeer(f.Own, source.Address, source.Key)
 			defer peer.Close()
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	known := f.Archive.Latest()
 	update, err := link.Call(ctx, peer, membership.UpdatePath, membership.Known{Epoch: known.Epoch(), Wait: wait})

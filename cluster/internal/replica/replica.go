@@ -90,6 +90,7 @@ func (r *Replica) Run(ctx context.Context, front wire.Replica) error {
 		return err
 	}
 	server := link.NewServer(r.Secret.LinkKey(), r.knows)
+	server.Shared = r.Config.IsClient
 	link.Route(server, wire.OrderPath, r.knows, front.Order)
 	link.Route(server, wire.SignPath, r.knows, front.Sign)
 	link.Route(server, wire.ReadPath, r.Config.IsClient, front.Read)

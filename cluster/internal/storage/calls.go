@@ -154,7 +154,9 @@ func (s *Server) List(ctx context.Context, call object.List) (object.Page, error
 
 func (s *Server) Fetch(ctx context.Context, call object.Fetch) ([][]byte, error) {
 	return under(ctx, s, call.Layout, func() (objects [][]byte, err error) {
-		for rest, size := call.IDs[:min(len(call.IDs), object.PageSize)], 0; len(rest) > 0 && size < fetchBytes; {
+		s.fetching.Lock() // one at a time bounds the memory, and the service is one process anyway
+		defer s.fetching.Unlock()
+		for rest, size := call.IDs[:min(len(call.IDs), object.PageSize)], 0; len(rest) > 0 && size < fetchBytes && ctx.Err() == nil; {
 			found, err := s.table.get(rest[:min(len(rest), fetchStep)]...)
 			if err != nil {
 				return nil, err

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,7 @@ type Server struct {
 	archive    membership.Archive
 	neighbours atomic.Pointer[map[wire.HostID]*link.Peer]
 	whole      atomic.Bool
+	fetching   sync.Mutex
 
 	// The goroutine that follows the configurations owns these.
 	stopUpkeep func()
@@ -102,6 +104,7 @@ func (s *Server) Run(ctx context.Context, front object.Server) error {
 		return err
 	}
 	calls := link.NewServer(s.Secret.LinkKey(), func(key wire.Key) bool { return s.Config.IsClient(key) || s.isNeighbour(key) })
+	calls.Shared = s.Config.IsClient
 	link.Route(calls, object.GetPath, s.Config.IsClient, front.Get)
 	link.Route(calls, object.PutPath, s.Config.IsClient, front.Put)
 	link.Route(calls, object.ListPath, s.isNeighbour, front.List)

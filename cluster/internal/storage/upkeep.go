@@ -65,12 +65,6 @@ func (s *Server) keepUp(ctx context.Context, configuration *membership.Configura
 	}
 	owned := configuration.ArcsOf(s.Place.ID)
 	gained := slices.DeleteFunc(slices.Clone(owned), func(arc membership.Arc) bool { return !arc.Moving() || !arc.New.Has(s.Place.ID) })
-	if len(gained) == 0 && !s.scrubbed {
-		if err := s.scrub(ctx); err != nil {
-			return err
-		}
-		s.scrubbed = true
-	}
 	copying := s.startCopying(ctx, layout, owned)
 	defer copying.sources.Wait()
 	if len(gained) > 0 {
@@ -87,7 +81,14 @@ func (s *Server) keepUp(ctx context.Context, configuration *membership.Configura
 	if err := copying.untilQuorate(ctx, owned); err != nil {
 		return err
 	}
-	return s.becomeWhole()
+	if err := s.becomeWhole(); err != nil || s.scrubbed {
+		return err
+	}
+	dropped, err := s.scrub(ctx, owned)
+	if s.scrubbed = err == nil; dropped > 0 {
+		s.startCopying(ctx, layout, owned).sources.Wait()
+	}
+	return err
 }
 
 // walk visits the pages of a span. The visit returns the page that it has dealt with.
@@ -140,24 +141,27 @@ func (s *Server) dropAllBut(ctx context.Context, owned []membership.Arc) error {
 }
 
 // scrub starts at a random position, so that a disk too large for one turn is covered in the course of many.
-func (s *Server) scrub(ctx context.Context) error {
+func (s *Server) scrub(ctx context.Context, owned []membership.Arc) (dropped int, err error) {
+	if len(owned) == 0 {
+		return 0, nil
+	}
 	limited, cancel := context.WithTimeout(ctx, s.Config.Rotation()/scrubShare)
 	defer cancel()
-	start := rand.Uint64()
-	if own := s.archive.Latest().ArcsOf(s.Place.ID); len(own) > 0 {
-		arc := own[rand.IntN(len(own))]
-		start = arc.First + rand.Uint64N(max(1, arc.Last-arc.First))
-	}
+	arc := owned[rand.IntN(len(owned))]
+	start := arc.First + rand.Uint64N(max(1, arc.Last-arc.First))
 	for _, span := range []membership.Span{{First: start, Last: math.MaxUint64}, {Last: start}} {
-		err := s.walkOwn(limited, span, func(page []object.Entry) (err error) {
-			for ; len(page) > 0 && err == nil && limited.Err() == nil; page = page[1:] {
-				_, err = s.dropSpoiled(page[:1])
+		err := s.walkOwn(limited, span, func(page []object.Entry) error {
+			for ; len(page) > 0 && limited.Err() == nil; page = page[1:] {
+				count, err := s.dropSpoiled(page[:1])
+				if dropped += count; err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		})
 		if err != nil && limited.Err() == nil {
-			return err
+			return dropped, err
 		}
 	}
-	return ctx.Err()
+	return dropped, ctx.Err()
 }

@@ -18,6 +18,7 @@ var decoder, _ = cbor.DecOptions{
 	IndefLength:      cbor.IndefLengthForbidden,
 	TagsMd:           cbor.TagsForbidden,
 	MaxArrayElements: 1 << 20,
+	MaxMapPairs:      1 << 20,
 }.DecMode()
 
 // Encode returns a value's canonical CBOR form.

@@ -129,7 +129,12 @@ static void scan(struct segment* segment, record_visitor* visit, bool check_obje
     }
 }
 
-void segment_scan(struct segment* segment, record_visitor* visit) { scan(segment, visit, false); }
+void segment_scan(struct segment* segment, record_visitor* visit) {
+    scan(segment, visit, false);
+    if (lseek(descriptor_of(segment->number), 0, SEEK_END) != segment->size) {
+        fprintf(stderr, "service: %s is damaged after byte %u\n", file_name(segment->number), segment->size);
+    }
+}
 
 void segment_resume(struct segment* segment, record_visitor* visit) {
     scan(segment, visit, true);
