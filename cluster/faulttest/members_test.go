@@ -16,6 +16,7 @@ import (
 
 	"mvee/cluster/client"
 	"mvee/cluster/internal/admin"
+	"mvee/cluster/internal/ledger"
 	"mvee/cluster/internal/link"
 	"mvee/cluster/internal/membership"
 	"mvee/cluster/internal/site"
@@ -78,10 +79,9 @@ func (c *cluster) untilServing(count int) {
 	})
 }
 
-// copyFiles makes a folder for a client.
-func (c *cluster) copyFiles(names ...string) string {
+func (c *cluster) clientFolder() string {
 	dir := c.t.TempDir()
-	for _, name := range names {
+	for _, name := range []string{"cluster.json", "client.key", "group.json"} {
 		data, err := os.ReadFile(filepath.Join(c.Dir, name))
 		must(c.t, err)
 		must(c.t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
@@ -124,7 +124,7 @@ func TestTheWholeGroupMovesAndTheRetiredOneFoolsNobody(t *testing.T) {
 	c.startAll()
 	c.add(6)
 	c.untilServing(6)
-	key, sleeper, misled := c.members().Key, c.copyFiles("cluster.json", "client.key", "group.json"), c.copyFiles("cluster.json", "client.key", "group.json")
+	key, sleeper, misled := c.members().Key, c.clientFolder(), c.clientFolder()
 	var retired []impostor
 	for host := range c.Hosts {
 		controllerKey, err := c.ControllerKey(host)
@@ -222,7 +222,8 @@ func refusesForgedAndReplayedCommands(c *cluster) {
 	order := func(sealed []byte) (wire.Outcome, error) {
 		return trust.Call(c.t.Context(), directory, 1, wire.OrderPath, sealed)
 	}
-	batch := wire.Batch{Deadline: 1, Requests: [][]byte{wire.Encode(map[string]any{"Members": membership.Command{Remove: &membership.Removal{}}})}}
+	removal := ledger.Command{Members: &membership.Command{Remove: &membership.Removal{}}}
+	batch := wire.Batch{Deadline: 1, Requests: [][]byte{wire.Encode(removal)}}
 	expectReason(c.t, "deadline has passed")(order(wire.Seal(c.ID, adminKey, batch).Bytes))
 	expectReason(c.t, "signature is wrong")(order(wire.Seal(wire.Digest{}, adminKey, batch).Bytes))
 	batch.Deadline = time.Now().Add(wire.BatchLifetime).UnixMilli()

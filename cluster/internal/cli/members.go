@@ -137,7 +137,7 @@ func hostNumber(text string) (int, error) {
 }
 
 func membersCommand() *cobra.Command {
-	command := &cobra.Command{Use: "members DIR", Short: "Show the signed configuration: hosts, their parts, and the group's key", Args: operands}
+	command := &cobra.Command{Use: "members DIR", Short: "Show the hosts, their parts and the group's key", Args: operands}
 	show, probe := outputFlag(command), command.Flags().Bool("probe", false, "also ask each host whether it is up")
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
 		console, err := openConsole(command.Context(), arguments[0], func(cluster *site.Site) (ed25519.PrivateKey, error) {

@@ -20,7 +20,7 @@ import (
 )
 
 func hostCommand() *cobra.Command {
-	command := &cobra.Command{Use: "host DIR NUMBER", Short: "Run one host's controller, with its replica and its storage server", Args: operands}
+	command := &cobra.Command{Use: "host DIR NUMBER", Short: "Run one host's controller, replica and storage server", Args: operands}
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
 		slot, err := hostNumber(arguments[1])
 		if err != nil {

@@ -57,45 +57,39 @@ func (c *controller) runStore(ctx context.Context, server *tenant) error {
 	defer c.followNeighbours(ctx, nil)
 	defer c.publish(wire.StoreRole, wire.Report{})
 	defer server.stop()
+	var previous *membership.Signed
+	var turn time.Time // fixed at each start, so that a change of the ring brings no wave of refreshes
 	err := server.open()
-	for layout, leaving := uint64(0), uint64(0); err == nil && ctx.Err() == nil; {
+	for err == nil && ctx.Err() == nil {
 		changed, latest := c.archive.Changed.Next(), c.archive.Latest()
-		member := c.member(latest)
-		if member == nil || member.Stage == membership.None {
-			return c.leaveStore(server, latest.HandedOver(c.place.ID, leaving))
+		if member := c.member(latest); member == nil || member.Stage == membership.None {
+			return c.leaveStore(server, latest.HandedOver(c.place.ID, previous))
 		}
-		if leaving = 0; member.Stage == membership.Leaving && !member.Lost {
-			leaving = latest.Epoch()
-		}
-		if latest.Header.Layout != layout {
-			layout = latest.Header.Layout
+		if previous == nil || latest.Header.Layout != previous.Header.Layout {
 			c.followNeighbours(ctx, latest.ArcsOf(c.place.ID))
 		}
-		if server.process == nil {
+		if previous = latest; server.process == nil {
 			c.publish(wire.StoreRole, server.report(wire.Recovering, nil))
-			err = server.start()
+			turn, err = c.storeTurn(latest, server.generation.Born), server.start()
 			c.publish(wire.StoreRole, server.report(wire.Serving, nil))
 			continue
 		}
 		select {
-		case <-changed:
-			continue
-		case <-ctx.Done():
-			continue
 		case <-server.died():
 			log.Print("the storage server ended: ", server.process.Ending())
 			await.Sleep(ctx, restartDelay-time.Since(server.since))
-		case <-time.After(min(trust.Hold, time.Until(c.storeTurn(latest, server.generation.Born)))):
-			if time.Now().Before(c.storeTurn(latest, server.generation.Born)) && !c.storeHangs(server) {
-				continue
-			}
+		case <-changed:
+		case <-ctx.Done():
+		case <-time.After(min(trust.Hold, time.Until(turn))):
 		}
-		err = server.retire(server.generation.Generation + 1)
+		if server.process.Ended() || time.Now().After(turn) || c.storeHangs(server) {
+			err = server.retire(server.generation.Generation + 1)
+		}
 	}
 	return errors.Join(err, ctx.Err())
 }
 
-// leaveStore spares the objects of a host that was away or given up, as they may be the last copies.
+// leaveStore spares the objects of a host that may have been given up, as they may be the last copies.
 func (c *controller) leaveStore(server *tenant, handedOver bool) error {
 	if server.stop(); !handedOver {
 		log.Print("the store goes on without this host. Its objects stay in ", server.berth)
@@ -115,6 +109,9 @@ func (c *controller) storeHangs(server *tenant) bool {
 func (c *controller) storeTurn(latest *membership.Signed, born time.Time) time.Time {
 	epoch, rotation, turns := time.Duration(c.site.Epoch), c.site.Rotation(), len(c.site.Hosts)
 	rank, servers := latest.Rank(c.member(latest))
+	if c.member(latest).Stage == membership.Waiting {
+		rank = int(c.place.ID) // it has no neighbours yet, and others may have started with it
+	}
 	offset := time.Duration(rank%turns) * epoch
 	if rank >= servers-servers%turns {
 		offset += epoch / 2 // the ring closes in the middle of a rotation

@@ -65,7 +65,7 @@ func (s *Signed) Since(epoch uint64) Update {
 		return Update{}
 	}
 	update := Update{Certificate: s.Certificate()}
-	for _, delta := range s.DeltasSince(epoch) {
+	for _, delta := range s.deltasSince(epoch) {
 		update.Deltas = append(update.Deltas, wire.Encode(delta))
 	}
 	if update.Deltas == nil {
@@ -74,19 +74,20 @@ func (s *Signed) Since(epoch uint64) Update {
 	return update
 }
 
-// DeltasSince returns nil if they do not reach back to that epoch.
-func (s *Signed) DeltasSince(epoch uint64) []Delta {
+// deltasSince returns nil if they do not reach back to that epoch.
+func (s *Signed) deltasSince(epoch uint64) []Delta {
 	if missed := s.Epoch() - epoch; epoch > 0 && missed <= uint64(len(s.Deltas)) {
 		return s.Deltas[len(s.Deltas)-int(missed):]
 	}
 	return nil
 }
 
-// HandedOver tells whether a server that was leaving in an earlier epoch is known to have left in good order.
-func (s *Signed) HandedOver(id wire.HostID, leaving uint64) bool {
-	deltas := s.DeltasSince(leaving)
-	return len(deltas) > 0 && !slices.ContainsFunc(deltas, func(delta Delta) bool {
-		return slices.ContainsFunc(delta.Changed, func(m Member) bool { return m.ID() == id && m.Stage != None })
+// HandedOver tells whether a server that has left the ring since an earlier configuration is known not to have been
+// given up as lost.
+func (s *Signed) HandedOver(id wire.HostID, earlier *Signed) bool {
+	deltas := s.deltasSince(earlier.Epoch())
+	return len(deltas) > 0 && !earlier.Member(id).Lost && !slices.ContainsFunc(deltas, func(delta Delta) bool {
+		return slices.ContainsFunc(delta.Changed, func(m Member) bool { return m.ID() == id && m.Lost })
 	})
 }
 

@@ -90,11 +90,11 @@ func TestOnlyAHandoverThatEndedInGoodOrderCounts(t *testing.T) {
 		w := newWorld(t, 5)
 		w.expect("", admin, removal(false, 6))
 		w.block()
-		leaving := w.Current.Header.Epoch
+		leaving := sign(w.State)
 		w.expect("", admin, removal(lost, 6))
 		w.block()
 		w.run(3)
-		if signed := sign(w.State); signed.Member(6) != nil || signed.HandedOver(6, leaving) == lost || signed.HandedOver(6, 0) {
+		if signed := sign(w.State); signed.Member(6) != nil || signed.HandedOver(6, leaving) == lost || signed.HandedOver(6, nil) {
 			t.Error("wrong for a server whose loss is ", lost)
 		}
 	}
