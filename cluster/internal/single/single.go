@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"mvee/cluster/client"
+	"mvee/cluster/internal/await"
 	"mvee/cluster/internal/durable"
 	"mvee/cluster/internal/install"
 	"mvee/cluster/internal/service"
@@ -29,7 +30,7 @@ type Instance struct {
 	runner *service.Runner
 	state  string
 
-	writes, reads lane
+	writes, reads *await.Lane[client.Result]
 	journal       *os.File
 	unflushed     int
 	flushed       time.Time
@@ -44,7 +45,9 @@ func Start(layout install.Layout, program, dir string) (*Instance, error) {
 	state := filepath.Join(dir, "state")
 	runner, err := service.Start(service.Options{Command: []string{layout.Mvee(), "run", "--", program}, Dir: state,
 		Timeout: time.Minute, Restore: func() error { return os.Mkdir(state, 0o700) }})
-	return &Instance{runner: runner, state: state, journal: journal}, err
+	instance := &Instance{runner: runner, state: state, journal: journal}
+	instance.writes, instance.reads = await.NewLane(instance.commit), await.NewLane(instance.read)
+	return instance, err
 }
 
 // Close ends the service.
@@ -54,11 +57,11 @@ func (i *Instance) Close() {
 }
 
 func (i *Instance) Execute(_ context.Context, requests ...[]byte) ([]client.Result, error) {
-	return i.writes.join(requests, i.commit)
+	return i.writes.Join(requests...)
 }
 
 func (i *Instance) Read(ctx context.Context, requests ...[]byte) ([]client.Result, error) {
-	results, err := i.reads.join(requests, i.read)
+	results, err := i.reads.Join(requests...)
 	if slices.ContainsFunc(results, func(result client.Result) bool { return result.Reply == nil }) {
 		return i.Execute(ctx, requests...)
 	}

@@ -70,7 +70,7 @@ func Open(assignment Assignment, command []string) (server *Server, err error) {
 	}
 	_, err = os.Stat(server.wholeFile())
 	server.whole.Store(err == nil)
-	server.table.turn, server.table.recent.objects = make(chan struct{}, 1), map[wire.Digest][]byte{}
+	server.table.lane, server.table.recent.objects = await.NewLane(server.table.serve), map[wire.Digest][]byte{}
 	server.table.service, err = service.StartDirect(command, server.objectsDir(), serviceTimeout)
 	return server, err
 }

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"sync"
 
+	"mvee/cluster/internal/await"
 	"mvee/cluster/internal/object"
 	"mvee/cluster/internal/service"
 	"mvee/cluster/internal/wire"
@@ -26,43 +26,14 @@ const (
 // table is the monitored program that keeps the objects. Requests that wait together share one message and one sync.
 type table struct {
 	service service.Direct
-	turn    chan struct{}
+	lane    *await.Lane[[]byte]
 	recent  cache
-
-	mutex   sync.Mutex
-	waiting []*errand
-}
-
-type errand struct {
-	requests, replies [][]byte
-	err               error
-	done              chan struct{}
 }
 
 // do returns when the disk has everything that the replies could show.
-func (t *table) do(requests ...[]byte) ([][]byte, error) {
-	own := &errand{requests: requests, done: make(chan struct{})}
-	t.mutex.Lock()
-	t.waiting = append(t.waiting, own)
-	t.mutex.Unlock()
-	select {
-	case t.turn <- struct{}{}:
-		t.serveWaiting()
-		<-t.turn
-	case <-own.done:
-	}
-	return own.replies, own.err
-}
+func (t *table) do(requests ...[]byte) ([][]byte, error) { return t.lane.Join(requests...) }
 
-func (t *table) serveWaiting() {
-	t.mutex.Lock()
-	errands := t.waiting
-	t.waiting = nil
-	t.mutex.Unlock()
-	var requests [][]byte
-	for _, errand := range errands {
-		requests = append(requests, errand.requests...)
-	}
+func (t *table) serve(requests [][]byte) ([][]byte, error) {
 	if slices.ContainsFunc(requests, func(request []byte) bool { return request[0] == opPut }) {
 		requests = append(requests, []byte{opSync})
 	}
@@ -70,12 +41,7 @@ func (t *table) serveWaiting() {
 	for index, reply := range replies {
 		t.remember(requests[index], reply)
 	}
-	for _, errand := range errands {
-		if errand.err = err; err == nil {
-			errand.replies, replies = replies[:len(errand.requests)], replies[len(errand.requests):]
-		}
-		close(errand.done)
-	}
+	return replies, err
 }
 
 // remember sees the requests in the service's order, once they are durable and before any is acknowledged.
